@@ -1,0 +1,73 @@
+"""Compiling with Numba, under a disk cache that notices when a callee changes."""
+
+import contextlib
+import functools
+import hashlib
+import types
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+import numba
+from numba.core import event
+from numba.core.caching import FunctionCache
+
+from ._budget import compilation
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+@functools.cache
+def _digest(path: str) -> str:
+    return hashlib.sha256(Path(path).read_bytes()).hexdigest() if Path(path).is_file() else path
+
+
+def _sources(function: Any, seen: set[Any]) -> set[str]:
+    """The files of a kernel and of every kernel or intrinsic that it can reach."""
+    seen.add(function)
+    code = function.__code__
+    files = {code.co_filename}
+    named = [function.__globals__.get(name) for name in code.co_names]
+    modules = [vars(value) for value in named if isinstance(value, types.ModuleType)]
+    for value in named + [module.get(name) for module in modules for name in code.co_names]:
+        callee = getattr(value, "__dict__", {}).get("py_func") or getattr(value, "__dict__", {}).get("_defn")
+        if isinstance(callee, types.FunctionType) and callee not in seen:
+            files |= _sources(callee, seen)
+    return files
+
+
+class _Cache(FunctionCache):
+    """Numba's own cache looks only at the file of the function itself."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        digests = sorted(_digest(path) for path in _sources(self._py_func, set()))
+        return (*super()._index_key(sig, codegen), tuple(digests))
+
+
+class _CompileTimer(event.Listener):
+    def on_start(self, _: Any) -> None:
+        compilation.begin()
+
+    def on_end(self, _: Any) -> None:
+        compilation.end()
+
+
+event.register("numba:compile", _CompileTimer())
+
+
+@overload
+def kernel(function: F, /) -> F: ...
+@overload
+def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel(function: Any = None, /, **options: Any) -> Any:
+    """Compile a function on first use: ``numba.njit`` that releases the GIL and keeps its result on disk.
+
+    Division follows NumPy and does not raise. Keywords go to ``numba.njit``.
+    """
+    if function is None:
+        return functools.partial(kernel, **options)
+    compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", **options})
+    # Raised when no directory is writable or the function has no file; it then compiles on every run.
+    with contextlib.suppress(RuntimeError):
+        compiled._cache = _Cache(function)
+    return compiled

@@ -1,0 +1,105 @@
+"""What the user asked for. ``None`` means: choose it automatically."""
+
+import math
+import numbers
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import attrs
+
+from ._errors import InputError
+
+T = TypeVar("T")
+
+DEFAULT_SECONDS = 10.0
+MAX_N_ABS = 1 << 24
+
+
+def parse_memory(size: int | float | str) -> int:
+    """Bytes, from a number or a size such as ``4G`` or ``512 MB``."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?\s*", str(size), re.IGNORECASE)
+    if not match or float(match[1]) == 0:
+        raise InputError(f"memory must be a size such as 4G or 512M, not {size!r}")
+    return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+
+
+def _check(accept: Callable[[Any], bool], wanted: str) -> Any:
+    def validate(_: Any, field: Any, value: Any) -> None:
+        if not (value is None and field.default is None) and not accept(value):
+            raise InputError(f"{field.name.replace('_', '-')} must be {wanted}, not {value!r}")
+
+    return validate
+
+
+def _whole(low: int, high: int) -> Any:
+    check = _check(lambda x: type(x) is int and low <= x <= high, f"a whole number from {low} to {high:,}")
+    return attrs.field(
+        default=None, converter=lambda x: int(x) if isinstance(x, numbers.Integral) else x, validator=check
+    )
+
+
+_positive = _check(lambda x: isinstance(x, numbers.Real) and 0 < float(x) < math.inf, "a positive number")
+_flag = _check(lambda x: isinstance(x, bool), "true or false")
+
+
+@attrs.frozen(kw_only=True)
+class Settings:
+    """The keywords of :func:`estimate`, which mirror the options of ``aoas pr``.
+
+    A plugin is given by name, as its object, or as a bare function.
+    """
+
+    abstraction: Any = None
+    """A value function with a partitioner, or a resampler."""
+    value: Any = None
+    partitioner: Any = None
+    n_abs: int | None = _whole(1, MAX_N_ABS)
+    """The most abstract states at one level."""
+    heuristic: Any = None
+    i_bound: int | None = _whole(0, 10**6)
+    """A mini-bucket holds up to ``i_bound + 1`` variables. It caps exact elimination too."""
+    tree: str | None = attrs.field(default=None, validator=_check(lambda x: x in ("ao", "or"), "ao or or"))
+    order: Any = attrs.field(default=None, eq=False)
+    """An elimination order, first eliminated first, or the path of a file that holds one."""
+    solver: Any = None
+    paper: bool = attrs.field(default=False, validator=_flag)
+    """Run the published algorithm and nothing more."""
+    no_exact: bool = attrs.field(default=False, validator=_flag)
+    """Leave the work to abstraction sampling."""
+    time: float | None = attrs.field(default=None, validator=_positive)
+    """Seconds for set-up and sampling: 10 unless ``probes`` is given."""
+    probes: int | None = _whole(1, 10**12)
+    tolerance: float | None = attrs.field(default=None, validator=_positive)
+    """Stop once log10 Z is this precise, at the stated confidence."""
+    confidence: float = attrs.field(
+        default=0.95, validator=_check(lambda x: isinstance(x, float) and 0 < x < 1, "between 0 and 1")
+    )
+    memory: int = attrs.field(default=4 << 30, converter=parse_memory)
+    seed: int | None = _whole(0, 2**63 - 1)
+    workers: int | None = _whole(1, 4096)
+    """Threads: one a core unless given."""
+    options: Mapping[str, Any] = attrs.field(
+        factory=dict, validator=_check(lambda x: isinstance(x, Mapping), "a mapping of PLUGIN.KEY to value")
+    )
+    """Plugins' own options, as ``{"PLUGIN.KEY": value}``."""
+    posterior: bool = attrs.field(default=False, validator=_flag)
+    """Whether marginals or samples are wanted, so that a solver must keep every variable."""
+
+    @property
+    def sampling_only(self) -> bool:
+        """Whether the user has left the work to abstraction sampling, outright or by naming a part of it."""
+        named = (self.abstraction, self.value, self.partitioner, self.n_abs)
+        return self.paper or self.no_exact or any(part is not None for part in named)
+
+    def option(self, key: str, default: T, kind: Callable[[Any], Any] | None = None) -> T:
+        """The option ``PLUGIN.KEY``, converted to ``kind`` or else to the type of its default."""
+        if key not in self.options:
+            return default
+        value, convert = self.options[key], kind or type(default)
+        try:
+            if convert is bool:
+                return {"true": True, "1": True, "false": False, "0": False}[str(value).lower()]  # type: ignore[return-value]
+            return convert(value)  # type: ignore[call-arg]
+        except (KeyError, TypeError, ValueError):
+            raise InputError(f"option {key} must be of type {convert.__name__}, not {value!r}") from None

@@ -1,0 +1,16 @@
+"""The automatic default, and the other solvers that it calls on."""
+
+import as_core
+
+
+@as_core.hookimpl
+def as_solvers() -> list[as_core.Solver]:
+    return [
+        as_core.Solver("auto", "as_auto.auto:solve"),
+        as_core.Solver("elimination", "as_auto.elimination:solve"),
+        as_core.Solver("noisy-or", "as_auto.noisy_or:solve"),
+        as_core.Solver("ganak", "as_auto.logic:solve_by_ganak"),
+        as_core.Solver("logic", "as_auto.logic:solve"),
+        as_core.Solver("lattice", "as_auto.lattice:solve"),
+        as_core.Solver("annealing", "as_auto.annealing:solve"),
+    ]

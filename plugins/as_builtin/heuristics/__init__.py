@@ -1,0 +1,8 @@
+"""Built-in heuristics."""
+
+import as_core
+
+
+@as_core.hookimpl
+def as_heuristics() -> list[as_core.Heuristic]:
+    return []
