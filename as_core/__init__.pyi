@@ -7,6 +7,9 @@ from ._jit import kernel as kernel
 from ._load import load as load
 from ._load import load_order as load_order
 from ._model import Model as Model
+from ._orders import Graph as Graph
+from ._orders import Greedy as Greedy
+from ._orders import greedy_order as greedy_order
 from ._orders import min_fill as min_fill
 from ._plugins import Abstraction as Abstraction
 from ._plugins import Command as Command
