@@ -6,6 +6,7 @@ import attrs
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ._conditioning import condition
 from ._tables import Tables
 from ._types import Ints
 
@@ -43,12 +44,4 @@ class Model:
     def conditioned(self) -> "Model":
         """The same Z with no evidence. Variables keep their numbers; an observed one gets a domain of
         size 1, and no variable of size 1 stays in a scope."""
-        sizes = self.domain_sizes.copy()
-        sizes[list(self.evidence)] = 1
-        pairs = []
-        for i in range(self.factors.size):
-            scope = self.factors.scope(i)
-            table = self.factors.log_table(i).reshape(self.domain_sizes[scope])
-            index = tuple(self.evidence.get(v, 0) if sizes[v] == 1 else slice(None) for v in scope)
-            pairs.append((scope[sizes[scope] > 1], table[index]))
-        return Model(sizes, Tables.pack(pairs))
+        return Model(*condition(self.domain_sizes, self.factors, self.evidence))

@@ -5,4 +5,4 @@ import as_core
 
 @as_core.hookimpl
 def as_readers() -> list[as_core.Reader]:
-    return []
+    return [as_core.Reader("uai", [".uai"], "as_builtin.readers.uai:read")]
