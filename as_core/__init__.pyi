@@ -1,3 +1,14 @@
+from ._algebra import add_onto as add_onto
+from ._algebra import block_offsets as block_offsets
+from ._algebra import finite_range as finite_range
+from ._algebra import log_product as log_product
+from ._algebra import log_sum_last as log_sum_last
+from ._algebra import scope_of as scope_of
+from ._algebra import sum_onto as sum_onto
+from ._algebra import table_entries as table_entries
+from ._algebra import table_of as table_of
+from ._algebra import vector_exp as vector_exp
+from ._algebra import vector_log as vector_log
 from ._budget import Budget as Budget
 from ._budget import clock as clock
 from ._errors import InputError as InputError

@@ -5,4 +5,4 @@ import as_core
 
 @as_core.hookimpl
 def as_heuristics() -> list[as_core.Heuristic]:
-    return []
+    return [as_core.Heuristic("wmb", "as_builtin.heuristics.weighted:wmb")]

@@ -1,0 +1,133 @@
+"""The forward and backward passes of weighted mini-bucket (Liu and Ihler, 2011).
+
+Mini-bucket m has a potential ψ (its items and its cost shift) and a weight w. It sends
+``w · log Σ exp(ψ / w)``, and its belief is ``exp((ψ − message) / w)`` times the marginal of the message's
+scope, which comes back from the mini-bucket that absorbs the message.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from as_core import (
+    Flags,
+    Floats,
+    Ints,
+    Tables,
+    add_onto,
+    finite_range,
+    kernel,
+    log_product,
+    log_sum_last,
+    scope_of,
+    sum_onto,
+    table_of,
+    vector_exp,
+    vector_log,
+)
+
+from .mini_buckets import MiniBuckets
+
+_FLOOR = -600.0  # beliefs are raised to this, so that only a true zero is zero
+
+
+class State(NamedTuple):
+    """What the passes update, with a table or an entry for each mini-bucket."""
+
+    messages: Tables
+    shifts: Tables
+    """Cost shifts, over the variables that the whole bucket shares."""
+    log_marginals: Floats
+    """Laid out as the messages are; empty before the first backward pass."""
+    shares: Floats
+    """They sum to 1 over a bucket, and are the weights when α is 0."""
+    entropies: Floats
+    """Of the bucket's variable given the rest of the scope: the slope of the bound in the weight."""
+    entry_ptr: Ints
+    """The offsets of the mini-buckets' potentials, were they laid end to end."""
+    potentials: Floats
+    """Room for those of one bucket."""
+    belief: Floats
+    """Room for the largest."""
+
+
+@kernel
+def _potential(out: Floats, buckets: MiniBuckets, factors: Tables, state: State, m: int) -> Ints:
+    """Write ψ of mini-bucket ``m``, and return its scope."""
+    scope = buckets.scope_vars[buckets.scope_ptr[m] : buckets.scope_ptr[m + 1]]
+    items = buckets.items[buckets.item_ptr[m] : buckets.item_ptr[m + 1]]
+    log_product(out, scope, factors, state.messages, items, buckets.sizes)
+    if len(scope_of(state.shifts, m)):
+        add_onto(out, scope, table_of(state.shifts, m), scope_of(state.shifts, m), buckets.sizes)
+    return scope
+
+
+@kernel(fastmath={"contract"})
+def _belief(potential: Floats, state: State, m: int, weight: float) -> Floats:
+    """The linear belief of mini-bucket ``m``, with a maximum of 1."""
+    belief, message, power = state.belief[: len(potential)], table_of(state.messages, m), 1 / weight
+    size = len(potential) // len(message)
+    if len(state.log_marginals):
+        marginal = state.log_marginals[state.messages.table_ptr[m] : state.messages.table_ptr[m + 1]]
+        for i in range(len(message)):
+            rest = marginal[i] - message[i] * power if message[i] > -np.inf else 0.0
+            for j in range(np.uint64(i * size), np.uint64((i + 1) * size)):
+                belief[j] = potential[j] * power + rest
+    else:
+        for i in range(len(belief)):
+            belief[i] = potential[i] * power
+    top = finite_range(belief)[1]
+    for i in range(len(belief)):
+        belief[i] = vector_exp(max(belief[i] - top, _FLOOR)) if belief[i] > -np.inf else 0.0
+    return belief
+
+
+@kernel(fastmath={"contract"})
+def _match(buckets: MiniBuckets, state: State, first: int, end: int, extra: float, step: float) -> None:
+    """Moment matching: move the shifts of one bucket, and its potentials with them, a ``step`` of the way
+    to where its beliefs agree on the variables that they share. ``extra`` is each weight less its share."""
+    shared, cells = scope_of(state.shifts, first), len(table_of(state.shifts, first))
+    own, joint = np.empty((end - first) * cells), np.full(cells, 0.0)
+    base = state.entry_ptr[first]
+    for m in range(first, end):
+        scope = buckets.scope_vars[buckets.scope_ptr[m] : buckets.scope_ptr[m + 1]]
+        potential = state.potentials[state.entry_ptr[m] - base : state.entry_ptr[m + 1] - base]
+        marginal, shift = own[(m - first) * cells : (m - first + 1) * cells], table_of(state.shifts, m)
+        weight = state.shares[m] + extra
+        sum_onto(marginal, shared, _belief(potential, state, m, weight), scope, buckets.sizes)
+        for i in range(cells):
+            marginal[i] = weight * vector_log(marginal[i]) - shift[i] if marginal[i] > 0 else -np.inf
+            joint[i] += marginal[i]
+    size = buckets.sizes[shared[-1]]
+    totals = np.full(cells // size, 0.0)
+    if extra > 0:
+        log_sum_last(totals, joint, 1.0)
+    for m in range(first, end):
+        change, shift = own[(m - first) * cells : (m - first + 1) * cells], table_of(state.shifts, m)
+        for row in range(len(totals)):
+            for j in range(np.uint64(row * size), np.uint64((row + 1) * size)):
+                target = state.shares[m] * joint[j] + extra * (joint[j] - totals[row]) - change[j]
+                change[j] = step * (target - shift[j]) if joint[j] > -np.inf else -np.inf
+                shift[j] += change[j]
+        scope = buckets.scope_vars[buckets.scope_ptr[m] : buckets.scope_ptr[m + 1]]
+        add_onto(state.potentials[state.entry_ptr[m] - base :], scope, change, shared, buckets.sizes)
+
+
+@kernel
+def forward(
+    buckets: MiniBuckets, factors: Tables, state: State, alpha: float, step: float, stop: Flags
+) -> bool:
+    """Match each bucket's moments and send its messages. False if it was stopped on the way."""
+    for at in range(len(buckets.bucket_ptr) - 1):
+        if stop[0]:
+            return False
+        first, end = buckets.bucket_ptr[at], buckets.bucket_ptr[at + 1]
+        base, extra = state.entry_ptr[first], alpha * (1 - 1 / max(end - first, 1))
+        for m in range(first, end):
+            _potential(state.potentials[state.entry_ptr[m] - base :], buckets, factors, state, m)
+        if end - first > 1:
+            _match(buckets, state, first, end, extra, step)
+        for m in range(first, end):
+            potential = state.potentials[state.entry_ptr[m] - base : state.entry_ptr[m + 1] - base]
+            log_sum_last(table_of(state.messages, m), potential, state.shares[m] + extra)
+    return True
