@@ -192,8 +192,7 @@ def _greedy(
         v, last = heap[0], n - step - 1
         _settle(key, heap, place, last, step - step, heap[last], key[last])
         order[step], seen[v], work, n_touched = v, step + 1, work + 30 * n_touched, 0
-        if log_cost > log_cap or work > GREEDY_WORK + 1000 * n or stop[0]:
-            log_cost = math.inf
+        if log_cost == math.inf:
             continue
 
         # The neighbours come first among the touched variables, and the hubs first among them.
@@ -209,6 +208,9 @@ def _greedy(
                 log_size += log_sizes[u]
         width = n_touched
         log_cost = max(log_cost, log_size) + math.log1p(math.exp(-abs(log_cost - log_size)))
+        if log_cost > log_cap or work + width**2 > GREEDY_WORK + 1000 * n or stop[0]:
+            log_cost = math.inf
+            continue
 
         for i in range(width):
             if fill[v] == 0:

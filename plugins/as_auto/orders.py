@@ -1,0 +1,210 @@
+"""Searching for a cheap elimination order.
+
+An order is named by its *recipe*, such as ``min-fill:3:8:21``: the greedy pass of that kind in trial 3, then
+the coolings of trials 8 and 21. A trial's randomness depends on the seed and its number alone, so the recipe
+rebuilds the order without the trials that led nowhere, and without a clock.
+"""
+
+import itertools
+import math
+import re
+
+import attrs
+import numpy as np
+
+import as_core
+from as_core import Budget, Ints, Model, PseudoTree, Settings
+
+from .rotations import anneal, log_buckets
+
+OPTION = "auto.order"
+KINDS = ("min-fill", "sweep", "layer")
+ENTRIES_A_SECOND = 3e8
+"""About how fast exact elimination is."""
+STEPS_A_SECOND = 4e8
+"""Without a deadline, the search tells the time by its count of steps."""
+UNTIMED_SECONDS = 1.0
+WORTH = 0.3
+"""The search ends when it has taken this share of the time that exact elimination would."""
+HOPELESS = math.log(1e13)
+ANNEALABLE = 300.0
+"""The log cost up to which the annealer's tables of entries stay far from overflow."""
+PATIENCE = 3
+"""A challenger is dropped after this many coolings in a row that do not improve it."""
+OUTRANK = 1e9
+"""More than any fill, so that an offset of this much decides."""
+
+
+@attrs.frozen(eq=False)
+class Ordered:
+    """An elimination order, as its pseudo tree."""
+
+    tree: PseudoTree
+    log_cost: float
+    """ln of the entries in all the buckets' tables."""
+    recipe: str | None = None
+    """None for the user's own order."""
+    others: tuple["Ordered", ...] = ()
+    trials: int = 0
+    seconds: float = 0.0
+    """The search so far, which a later one continues."""
+
+    @property
+    def kind(self) -> str:
+        """``given``, ``annealed``, or the kind of greedy pass."""
+        kind, *trials = (self.recipe or "given").split(":")
+        return "annealed" if len(trials) > 1 else kind
+
+    @property
+    def alternatives(self) -> tuple["Ordered", ...]:
+        """The best order of each kind, cheapest first, which is this one. Each has its own ``options``."""
+        return (self, *self.others)
+
+    @property
+    def options(self) -> dict[str, str]:
+        """The options that rebuild this order from the same model and seed."""
+        return {OPTION: self.recipe} if self.recipe else {}
+
+    @property
+    def note(self) -> str:
+        entries = self.log_cost / math.log(10)
+        return f"The {self.kind} order has width {self.tree.width} and 10^{entries:.1f} table entries."
+
+
+def search_orders(model: Model, settings: Settings, budget: Budget, start: Ordered | None = None) -> Ordered:
+    """The cheapest order found within ``budget``, unless ``settings`` has an order or a recipe.
+
+    It returns early once more search is unlikely to pay. ``start`` is an earlier result for the same
+    model and settings, to go on from.
+    """
+    search = _Search(model, as_core.Graph.of(model), settings.seed or 0, budget)
+    if settings.order is not None:
+        return search.scored(settings.order, None)
+    if recipe := settings.option(OPTION, ""):
+        return search.replay(recipe)
+    return search.run(start)
+
+
+@attrs.define
+class _Search:
+    model: Model
+    graph: as_core.Graph
+    seed: int
+    budget: Budget
+    work: int = 0
+    best: dict[str, Ordered] = attrs.field(factory=dict)
+    """The champion of each kind."""
+
+    def run(self, start: Ordered | None) -> Ordered:
+        """Try each kind; then cool the champion and a challenger, which starts afresh when it stalls."""
+        began, before = as_core.clock(), start.seconds if start else 0.0
+        self.best = {found.kind: found for found in start.alternatives} if start else {}
+        challenger, failures, spent = None, 0, before
+        gained_at, milestone, longest = spent, math.inf, 0.0
+        kinds = itertools.cycle(KINDS)
+        for trial in itertools.count(start.trials if start else 0):
+            if self.best:
+                champion = self.ranked()[0]
+                now = before + (as_core.clock() - began if self.budget.timed else self.work / STEPS_A_SECOND)
+                longest, spent = max(longest, now - spent), now
+                if champion.log_cost < 0.97 * milestone:
+                    gained_at, milestone = spent, champion.log_cost
+                if self.enough(champion, spent, spent - gained_at, longest):
+                    break
+            if trial < len(KINDS):
+                self.keep(self.greedy(KINDS[trial], trial))
+            elif trial % 2 and champion.log_cost < ANNEALABLE:
+                self.keep(self.cooled(champion, trial))
+            elif challenger is None or failures == PATIENCE or challenger.log_cost > ANNEALABLE:
+                challenger, failures = self.keep(self.greedy(next(kinds), trial)), 0
+            elif (cooled := self.cooled(challenger, trial)).log_cost < challenger.log_cost - 0.1:
+                challenger, failures = self.keep(cooled), 0
+            else:
+                self.keep(cooled)
+                failures += 1
+        champion, *others = (attrs.evolve(found, others=()) for found in self.ranked())
+        return attrs.evolve(champion, others=tuple(others), trials=trial, seconds=spent)
+
+    def enough(self, champion: Ordered, spent: float, stalled: float, longest_trial: float) -> bool:
+        if self.budget.left() <= longest_trial or (not self.budget.timed and spent > UNTIMED_SECONDS):
+            return True
+        if champion.log_cost > HOPELESS:
+            return stalled > max(0.2, spent / 2, 3 * longest_trial)
+        return spent > WORTH * math.exp(champion.log_cost) / ENTRIES_A_SECOND
+
+    def ranked(self) -> list[Ordered]:
+        return sorted(self.best.values(), key=lambda found: found.log_cost)
+
+    def keep(self, found: Ordered | None) -> Ordered | None:
+        """Record ``found`` if it is the best of its kind. An interrupted trial could not be replayed."""
+        if found and not (self.best and self.budget.stop[0]):
+            rival = self.ranked()[0] if found.kind == "annealed" else self.best.get(found.kind)
+            if rival is None or found.log_cost < rival.log_cost - 1e-3:
+                self.best[found.kind] = found
+        return found
+
+    def replay(self, recipe: str) -> Ordered:
+        if not re.fullmatch(rf"({'|'.join(KINDS)})(:[0-9]{{1,18}})+", recipe):
+            raise as_core.InputError(f"option {OPTION} must be a recipe such as min-fill:0, not {recipe!r}")
+        kind, first, *coolings = recipe.split(":")
+        found = self.greedy(kind, int(first))
+        assert found is not None  # only a rival can rule a pass out
+        for trial in coolings:
+            found = self.cooled(found, int(trial))
+        return found
+
+    def scored(self, order: Ints, recipe: str | None) -> Ordered:
+        tree = PseudoTree.from_order(self.model, order)
+        self.work += 200_000 + 100 * len(order) + 20 * len(tree.context_vars)
+        return Ordered(tree, float(np.logaddexp.reduce(log_buckets(self.graph, tree), initial=0.0)), recipe)
+
+    def cooled(self, found: Ordered, trial: int) -> Ordered:
+        order, work = anneal(
+            self.graph, found.tree, np.random.default_rng([self.seed, trial]), self.budget.stop
+        )
+        self.work += work
+        return self.scored(order, f"{found.recipe}:{trial}")
+
+    def greedy(self, kind: str, trial: int) -> Ordered | None:
+        """One greedy pass, or None if it is abandoned for costing far more than the best min-fill order."""
+        rng, n = np.random.default_rng([self.seed, trial]), self.model.n_variables
+        offset, weights, damping = rng.random(n), None, 0.0
+        if kind != "min-fill":
+            levels = _levels(self.graph, rng.permutation(n), np.full(n, -1), np.empty(n, np.int64))
+            if kind == "layer":
+                odd = levels % 2 == 1
+                levels = odd != (2 * self.graph.log_sizes[odd].sum() > self.graph.log_sizes.sum())
+            offset += OUTRANK * levels
+        elif trial > 0:
+            weights = self.model.domain_sizes.astype(float) if rng.random() < 0.5 else None
+            damping = rng.choice([0.0, 0.1, 1.0])
+            offset *= rng.choice([0.1, 1.0, 2.0])
+        log_cap = 1.3 * self.best["min-fill"].log_cost + 3 if self.best else math.inf
+        order, log_cost, work = as_core.greedy_order(
+            self.graph, offset, weights=weights, damping=damping, log_cap=log_cap, stop=self.budget.stop
+        )
+        self.work += work
+        return None if self.best and log_cost >= log_cap else self.scored(order, f"{kind}:{trial}")
+
+
+@as_core.kernel
+def _levels(graph: as_core.Graph, roots: Ints, level: Ints, queue: Ints) -> Ints:
+    """Each variable's distance from a far end of its component, by two breadth-first searches.
+
+    Eliminating level by level sweeps a lattice, and the levels' parity splits a bipartite graph.
+    """
+    for root in roots:
+        if level[root] >= 0:
+            continue
+        end = 0
+        for _ in range(2):
+            for i in range(end):
+                level[queue[i]] = -1
+            level[root], queue[0], at, end = 0, root, 0, 1
+            while at < end:
+                root, at = queue[at], at + 1
+                for i in range(graph.ptr[root], graph.ptr[root + 1]):
+                    if level[graph.neighbours[i]] < 0:
+                        level[graph.neighbours[i]], queue[end] = level[root] + 1, graph.neighbours[i]
+                        end += 1
+    return level
