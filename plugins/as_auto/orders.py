@@ -31,6 +31,8 @@ ANNEALABLE = 300.0
 """The log cost up to which the annealer's tables of entries stay far from overflow."""
 PATIENCE = 3
 """A challenger is dropped after this many coolings in a row that do not improve it."""
+FAIR_TRIAL = 12
+"""If no cooling has helped within this many trials, as on a dense graph, the search ends."""
 OUTRANK = 1e9
 """More than any fill, so that an offset of this much decides."""
 
@@ -111,6 +113,8 @@ class _Search:
                     gained_at, milestone = spent, champion.log_cost
                 if self.enough(champion, spent, spent - gained_at, longest):
                     break
+                if trial > FAIR_TRIAL and "annealed" not in self.best:
+                    break
             if trial < len(KINDS):
                 self.keep(self.greedy(KINDS[trial], trial))
             elif trial % 2 and champion.log_cost < ANNEALABLE:
@@ -139,7 +143,7 @@ class _Search:
         """Record ``found`` if it is the best of its kind. An interrupted trial could not be replayed."""
         if found and not (self.best and self.budget.stop[0]):
             rival = self.ranked()[0] if found.kind == "annealed" else self.best.get(found.kind)
-            if rival is None or found.log_cost < rival.log_cost - 1e-3:
+            if rival is None or found.log_cost < rival.log_cost - 0.01:
                 self.best[found.kind] = found
         return found
 
@@ -179,7 +183,7 @@ class _Search:
             weights = self.model.domain_sizes.astype(float) if rng.random() < 0.5 else None
             damping = rng.choice([0.0, 0.1, 1.0])
             offset *= rng.choice([0.1, 1.0, 2.0])
-        log_cap = 1.3 * self.best["min-fill"].log_cost + 3 if self.best else math.inf
+        log_cap = 1.3 * self.best.get("min-fill", self.ranked()[0]).log_cost + 3 if self.best else math.inf
         order, log_cost, work = as_core.greedy_order(
             self.graph, offset, weights=weights, damping=damping, log_cap=log_cap, stop=self.budget.stop
         )

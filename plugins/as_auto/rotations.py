@@ -27,7 +27,7 @@ COLD = 10.0
 
 
 class _Core(NamedTuple):
-    """The top of a pseudo tree. A variable's number is its bit, and the bits of a word share a domain size."""
+    """The top of a pseudo tree. Each variable is a bit, and those of a word share a domain size."""
 
     neighbours: Words
     """Shape (bits, words): adjacent once everything below the core is eliminated."""
