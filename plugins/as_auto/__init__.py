@@ -11,6 +11,6 @@ def as_solvers() -> list[as_core.Solver]:
         as_core.Solver("noisy-or", "as_auto.noisy_or:solve"),
         as_core.Solver("ganak", "as_auto.logic:solve_by_ganak"),
         as_core.Solver("logic", "as_auto.logic:solve"),
-        as_core.Solver("lattice", "as_auto.lattice:solve"),
+        as_core.Solver("lattice", "as_auto.lattice:solve", options=("bond", "cut")),
         as_core.Solver("annealing", "as_auto.annealing:solve"),
     ]

@@ -1,0 +1,161 @@
+"""Sequential Monte Carlo over the rows of an open grid, with its chains as the proposal."""
+
+import math
+
+import numpy as np
+
+import as_core
+from as_core import Flags, Floats, Ints
+
+from .boundary import REORDER, TINY, Boundaries
+from .grid import Grid
+
+FLOOR = 1e-7
+"""Added to the probability of every choice, so that no error in a chain can hide an assignment."""
+BLOCK = 64
+"""The particles that are drawn together: enough to vectorise over, few enough for the cache."""
+
+
+def estimate(
+    grid: Grid, proposal: Boundaries, population: int, rng: np.random.Generator, stop: Flags
+) -> tuple[float, float]:
+    """The log of an unbiased estimate of an open grid's Z, and that of its heaviest assignment seen.
+
+    Both are meaningless after a stop.
+    """
+    height, width = grid.shape
+    values = np.zeros((population, width), np.int64)
+    log_g, log_w, log_h = np.zeros((3, population))
+    for r in range(height):
+        for start in range(0, population, BLOCK):
+            if stop[0]:
+                return -math.inf, -math.inf
+            block = slice(start, start + BLOCK)
+            above = values[block]
+            evidence = _evidence(proposal.up[r], above)
+            row, log_q, log_h[block] = draw_row(proposal.chains[r], evidence, 0, rng.random(above.shape))
+            log_h[block] += log_g[block] + log_w[block]
+            log_g[block] += _log_weights(grid.site[r], grid.left[r], grid.up[r], above, row)
+            log_w[block] -= log_q
+            values[block] = row
+        if r < height - 1 and log_h.max() > -math.inf:
+            share = np.exp(log_h - log_h.max())
+            if share.sum() ** 2 < population / 2 * (share @ share):
+                chosen, log_copies = _resample(share, rng)
+                values, log_g, log_w = values[chosen], log_g[chosen], log_w[chosen] - log_copies
+    return float(np.logaddexp.reduce(log_g + log_w)) - math.log(population), float(log_g.max())
+
+
+def _resample(share: Floats, rng: np.random.Generator) -> tuple[Ints, Floats]:
+    """Systematic resampling: the survivors, and the log of each one's expected number of copies."""
+    copies = share / share.mean() + FLOOR
+    copies /= copies.mean()
+    chosen = np.searchsorted(np.cumsum(copies)[:-1], np.arange(len(share)) + rng.random(), "right")
+    return chosen, np.log(copies[chosen])
+
+
+@as_core.kernel
+def _evidence(up: Floats, above: Ints) -> Floats:
+    """What each particle's last row says of the next, in the shape that :func:`draw_row` takes."""
+    evidence = np.empty((len(up), up.shape[1], len(above)))
+    for j in range(len(up)):
+        for x in range(up.shape[1]):
+            for p in range(len(above)):
+                evidence[j, x, p] = up[j, above[p, j], x]
+    return evidence
+
+
+@as_core.kernel
+def _log_weights(site: Floats, left: Floats, up: Floats, above: Ints, row: Ints) -> Floats:
+    """The true log tables of a row, summed for each particle."""
+    totals = np.zeros(len(row))
+    for p in range(len(row)):
+        before = 0
+        for j in range(len(site)):
+            x = row[p, j]
+            totals[p] += site[j, x] + left[j, before, x] + up[j, above[p, j], x]
+            before = x
+    return totals
+
+
+@as_core.kernel(fastmath=REORDER)
+def _multiply(matrix: Floats, transpose: bool, vectors: Floats, out: Floats) -> None:
+    for s in range(len(matrix)):
+        for p in range(out.shape[1]):
+            out[s, p] = 0
+        for t in range(len(matrix)):
+            entry = matrix[t, s] if transpose else matrix[s, t]
+            if entry != 0:
+                for p in range(out.shape[1]):
+                    out[s, p] += entry * vectors[t, p]
+
+
+@as_core.kernel(fastmath=REORDER)
+def _normalize(vectors: Floats, scales: Floats) -> None:
+    """Multiply each column by the scale that gives it an absolute sum of 1."""
+    for p in range(len(scales)):
+        scales[p] = TINY
+    for s in range(len(vectors)):
+        for p in range(len(scales)):
+            scales[p] += abs(vectors[s, p])
+    for p in range(len(scales)):
+        scales[p] = 1 / scales[p]
+    for s in range(len(vectors)):
+        for p in range(len(scales)):
+            vectors[s, p] *= scales[p]
+
+
+@as_core.kernel(fastmath=REORDER)
+def draw_row(chain: Floats, evidence: Floats, first: int, uniforms: Floats) -> tuple[Ints, Floats, Floats]:
+    """Draw from a chain times each particle's ``evidence``, of shape (sites, d, particles).
+
+    ``uniforms`` has shape (particles, k): the k sites from ``first`` on are drawn, the others summed out.
+    Returns their values, the exact log probability of drawing those, and the log of the product's sum.
+    """
+    width, d, n = evidence.shape
+    size = chain.shape[1]
+    bond = size // d
+    values, log_q, log_sum = np.empty(uniforms.shape, np.int64), np.zeros(n), np.zeros(n)
+    right, left, ahead = np.empty((width, size, n)), np.zeros((size, n)), np.ones((size, n))
+    mass, scales = np.empty((d, n)), np.empty(n)
+    for j in range(width - 1, -1, -1):
+        for s in range(size):
+            x = s // bond
+            for p in range(n):
+                right[j, s, p] = ahead[s, p] * evidence[j, x, p]
+        _normalize(right[j], scales)
+        for p in range(n):
+            log_sum[p] -= math.log(scales[p])
+        _multiply(chain[j], j < 0, right[j], ahead)
+    for p in range(n):
+        log_sum[p] += math.log(abs(ahead[0, p]) + TINY)
+        left[0, p] = 1
+    for j in range(first + uniforms.shape[1]):
+        _multiply(chain[j], j >= 0, left, ahead)
+        for x in range(d):
+            for p in range(n):
+                mass[x, p] = evidence[j, x, p] if j < first else 0.0
+            for s in range(x * bond, x * bond + bond if j >= first else 0):
+                for p in range(n):
+                    mass[x, p] += ahead[s, p] * right[j, s, p]
+        if j >= first:
+            _normalize(mass, scales)
+            for p in range(n):
+                total = 0.0
+                for x in range(d):
+                    mass[x, p] = FLOOR + (abs(mass[x, p]) if abs(mass[x, p]) < 2 else 0.0)  # not if NaN
+                    total += mass[x, p]
+                rest, value = uniforms[p, j - first] * total, 0
+                while value < d - 1 and rest >= mass[value, p]:
+                    rest -= mass[value, p]
+                    value += 1
+                values[p, j - first] = value
+                log_q[p] += math.log(mass[value, p] / total)
+                for x in range(d):
+                    mass[x, p] = x == value
+        for s in range(size):
+            x = s // bond
+            for p in range(n):
+                left[s, p] = ahead[s, p] * mass[x, p]
+        _normalize(left, scales)
+    return values, log_q, log_sum

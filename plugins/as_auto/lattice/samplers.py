@@ -1,0 +1,157 @@
+"""Unbiased probes of an open grid, and of a wrapped one that is first cut open."""
+
+import math
+from collections.abc import Callable
+
+import attrs
+import numpy as np
+
+import as_core
+from as_core import Flags, Floats, Ints
+
+from .boundary import Boundaries, boundaries
+from .grid import Grid
+from .particles import draw_row, estimate
+
+POPULATION = 16
+"""The particles that an open grid starts with, and that estimate what a cut leaves."""
+MAX_CUTS = 1 << 16
+
+Probe = Callable[[np.random.Generator, Flags], tuple[float, float]]
+
+
+def _draw(
+    probe: Probe, constant: float, nodes: int, seed: int, indices: range, stop: Flags
+) -> as_core.Probes:
+    log_values, log_best = [], -math.inf
+    for index in indices:
+        log_value, log_heaviest = probe(
+            np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[index])), stop
+        )
+        if stop[0]:
+            break
+        log_values.append(constant + log_value)
+        log_best = max(log_best, constant + log_heaviest)
+    return as_core.Probes(np.array(log_values), nodes * len(log_values), log_best)
+
+
+@attrs.frozen(eq=False)
+class OpenSampler:
+    """A probe is one run of sequential Monte Carlo with ``size`` particles."""
+
+    constant: float
+    grid: Grid
+    proposal: Boundaries
+    max_size: int
+    size: int = POPULATION
+
+    def resized(self, size: int) -> "OpenSampler":
+        return attrs.evolve(self, size=max(1, min(size, self.max_size)))
+
+    def draw(self, seed: int, first: int, count: int, stop: Flags) -> as_core.Probes:
+        nodes = self.size * self.grid.site.size
+        return _draw(self._probe, self.constant, nodes, seed, range(first, first + count), stop)
+
+    def _probe(self, rng: np.random.Generator, stop: Flags) -> tuple[float, float]:
+        return estimate(self.grid, self.proposal, self.size, rng, stop)
+
+
+@attrs.frozen(eq=False)
+class WrappedSampler:
+    """A probe is the mean over ``size`` draws of the first row and, on a torus, of the first column.
+
+    Clamping those leaves an open grid. Each is drawn from its marginal in an open window of the lattice
+    repeated without end, which reaches far enough to either side that the seam lies in its bulk.
+    """
+
+    constant: float
+    grid: Grid
+    """If it is a cylinder, its last row meets its first."""
+    bond: int
+    reach: int
+    """The columns that the first column's window has to either side."""
+    first_row: Floats
+    """The chain of the first row's marginal. On a torus, it overhangs both ends of the row equally."""
+    size: int = 1
+
+    @classmethod
+    def at_cut(cls, constant: float, grid: Grid, bond: int, cut: int, stop: Flags) -> "WrappedSampler":
+        """Cut number ``cut`` of a fixed sequence that varies the place and the windows."""
+        rng = np.random.default_rng(cut)
+        torus = grid.seams == 2
+        if cut % 2 if torus else not grid.up[0].any():
+            grid = grid.transposed()
+        height, width = grid.shape
+        grid = grid.rolled(int(rng.integers(height)), int(rng.integers(width)) if torus else 0)
+        rows, overhang, columns = (int(rng.integers(*reach_range(side))) for side in (height, width, width))
+        window = grid.transposed().rows(-overhang, width + overhang).transposed() if torus else grid
+        return cls(constant, grid, bond, columns, _marginal(window, rows, bond, stop))
+
+    def resized(self, size: int) -> "WrappedSampler":
+        return attrs.evolve(self, size=max(1, min(size, MAX_CUTS)))
+
+    def draw(self, seed: int, first: int, count: int, stop: Flags) -> as_core.Probes:
+        nodes = self.size * POPULATION * self.grid.site.size
+        return _draw(self._probe, self.constant, nodes, seed, range(first, first + count), stop)
+
+    def _probe(self, rng: np.random.Generator, stop: Flags) -> tuple[float, float]:
+        log_sum = log_best = -math.inf
+        for _ in range(self.size):
+            log_value, log_heaviest = self._cut_open(rng, stop)
+            if stop[0]:
+                break
+            log_sum, log_best = np.logaddexp(log_sum, log_value), max(log_best, log_heaviest)
+        return log_sum - math.log(self.size), log_best
+
+    def _cut_open(self, rng: np.random.Generator, stop: Flags) -> tuple[float, float]:
+        grid, chain, d = self.grid, self.first_row, self.grid.site.shape[2]
+        log_g = log_q = 0.0
+        if grid.seams == 2:
+            row, log_q = _draw_ring(chain, grid.shape[1], d, rng)
+            log_g, grid = grid.clamped(row)
+            grid = grid.transposed()
+            chain = _marginal(grid, self.reach, self.bond, stop)
+        line, log_q_line, _ = draw_row(chain, np.ones((len(chain), d, 1)), 0, rng.random((1, len(chain))))
+        log_g_line, grid = grid.clamped(line[0])
+        log_rest, log_heaviest = estimate(grid, boundaries(grid, self.bond, stop), POPULATION, rng, stop)
+        log_g += log_g_line
+        return log_g + log_rest - log_q - log_q_line[0], log_g + log_heaviest
+
+
+def reach_range(side: int) -> tuple[int, int]:
+    """The least reach of a window along a side of this length, and one more than the greatest."""
+    return min(side // 2, 40), min(side * 3 // 2, 60) + 1
+
+
+def _marginal(grid: Grid, reach: int, bond: int, stop: Flags) -> Floats:
+    """The chain, of bond dimension ``bond``², of the first row among ``reach`` rows to either side."""
+    _, width, d = grid.site.shape
+    below = (
+        boundaries(grid.rows(0, reach + 1), bond, stop)
+        .chains[0]
+        .reshape(width, d, 1, bond, d, 1, bond)
+        .copy()
+    )
+    above = boundaries(grid.rows(-reach, 1).flipped(), bond, stop)
+    outside = above.chains[0].reshape(width, d, bond, 1, d, bond, 1) / above.own[0].reshape(
+        width, d, 1, 1, d, 1, 1
+    )
+    return (outside * below).reshape(width, d * bond**2, -1)
+
+
+def _draw_ring(chain: Floats, length: int, d: int, rng: np.random.Generator) -> tuple[Ints, float]:
+    """Values for a ring, and their log probability, from a chain that overhangs it at both ends.
+
+    The middle is drawn first. With its copies clamped too, the rest is drawn to meet it.
+    """
+    overhang = (len(chain) - length) // 2
+    sites = (np.arange(len(chain)) - overhang) % length
+    values, log_q = np.full(length, -1), 0.0
+    margin = min(length // 4, overhang // 2)
+    for start, end in ((margin, length - margin), (length - margin, length + margin)):
+        known = values[sites, None]
+        evidence = ((known < 0) | (known == np.arange(d))).astype(float).reshape(-1, d, 1)
+        part, log_q_part, _ = draw_row(chain, evidence, overhang + start, rng.random((1, end - start)))
+        values[np.arange(start, end) % length] = part[0]
+        log_q += log_q_part[0]
+    return values, log_q
