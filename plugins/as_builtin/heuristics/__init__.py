@@ -1,8 +1,24 @@
 """Built-in heuristics."""
 
+from typing import TYPE_CHECKING
+
 import as_core
+
+if TYPE_CHECKING:
+    from as_core import Model, PseudoTree
+
+
+def _memory(model: "Model", tree: "PseudoTree", i_bound: int) -> int:
+    from .mini_buckets import partition
+    from .sizing import peak_bytes
+
+    return int(min(peak_bytes(partition(model, tree, i_bound), iterate=True), 1e300))
 
 
 @as_core.hookimpl
 def as_heuristics() -> list[as_core.Heuristic]:
-    return [as_core.Heuristic("wmb", "as_builtin.heuristics.weighted:wmb")]
+    module = "as_builtin.heuristics.weighted"
+    return [
+        as_core.Heuristic("wmb", f"{module}:wmb", _memory, options=("passes", "entries")),
+        as_core.Heuristic("bp", f"{module}:bp", _memory, options=("passes", "entries", "alpha")),
+    ]

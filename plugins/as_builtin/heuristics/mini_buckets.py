@@ -32,6 +32,11 @@ class MiniBuckets(NamedTuple):
         return self.scope_vars[self.scope_ptr[1:] - 1]
 
     @property
+    def split(self) -> bool:
+        """Whether any bucket has several mini-buckets; if none has, the messages are exact."""
+        return bool((np.diff(self.bucket_ptr) > 1).any())
+
+    @property
     def entries(self) -> Floats:
         return as_core.table_entries(self.scope_ptr, self.scope_vars, self.sizes)
 

@@ -43,6 +43,8 @@ class State(NamedTuple):
     """They sum to 1 over a bucket, and are the weights when α is 0."""
     entropies: Floats
     """Of the bucket's variable given the rest of the scope: the slope of the bound in the weight."""
+    inexact: Flags
+    """Whether a bucket was split at or below it; the other messages never change after the first pass."""
     entry_ptr: Ints
     """The offsets of the mini-buckets' potentials, were they laid end to end."""
     potentials: Floats
@@ -122,12 +124,50 @@ def forward(
         if stop[0]:
             return False
         first, end = buckets.bucket_ptr[at], buckets.bucket_ptr[at + 1]
-        base, extra = state.entry_ptr[first], alpha * (1 - 1 / max(end - first, 1))
+        if first == end or (len(state.log_marginals) and not state.inexact[first]):
+            continue
+        base, extra = state.entry_ptr[first], alpha * (1 - 1 / (end - first))
         for m in range(first, end):
+            state.inexact[m] |= end - first > 1
+            parent = buckets.absorber[len(factors.scope_ptr) - 1 + m]
+            if parent >= 0:
+                state.inexact[parent] |= state.inexact[m]
             _potential(state.potentials[state.entry_ptr[m] - base :], buckets, factors, state, m)
         if end - first > 1:
             _match(buckets, state, first, end, extra, step)
         for m in range(first, end):
             potential = state.potentials[state.entry_ptr[m] - base : state.entry_ptr[m + 1] - base]
             log_sum_last(table_of(state.messages, m), potential, state.shares[m] + extra)
+    return True
+
+
+@kernel(fastmath={"contract", "reassoc"})
+def backward(buckets: MiniBuckets, factors: Tables, state: State, alpha: float, stop: Flags) -> bool:
+    """Hand each belief's marginals to the messages that it absorbed, and measure its entropy."""
+    n_factors, messages = len(factors.scope_ptr) - 1, state.messages
+    for at in range(len(buckets.bucket_ptr) - 2, -1, -1):
+        if stop[0]:
+            return False
+        first, end = buckets.bucket_ptr[at], buckets.bucket_ptr[at + 1]
+        for m in range(first, end):
+            if not state.inexact[m]:
+                continue
+            potential = state.potentials[: state.entry_ptr[m + 1] - state.entry_ptr[m]]
+            weight = state.shares[m] + alpha * (1 - 1 / (end - first))
+            scope = _potential(potential, buckets, factors, state, m)
+            belief, message = _belief(potential, state, m, weight), table_of(messages, m)
+            if end - first > 1:
+                size, total, surprise = len(belief) // len(message), 0.0, 0.0
+                for i in range(len(message)):
+                    for j in range(np.uint64(i * size), np.uint64((i + 1) * size)):
+                        total += belief[j]
+                        surprise += belief[j] * (message[i] - potential[j]) if belief[j] > 0 else 0.0
+                state.entropies[m] = surprise / (weight * total) if total > 0 else 0.0
+            for k in range(buckets.item_ptr[m], buckets.item_ptr[m + 1]):
+                child = buckets.items[k] - n_factors
+                if child >= 0 and state.inexact[child]:
+                    marginal = state.log_marginals[messages.table_ptr[child] : messages.table_ptr[child + 1]]
+                    sum_onto(marginal, scope_of(messages, child), belief, scope, buckets.sizes)
+                    for i in range(len(marginal)):
+                        marginal[i] = vector_log(marginal[i])
     return True

@@ -1,35 +1,130 @@
-"""The weighted mini-bucket heuristic."""
+"""Weighted mini-bucket, and belief propagation on the same mini-buckets."""
 
 import math
 
+import attrs
 import numpy as np
 
 import as_core
-from as_core import Budget, Messages, Model, PseudoTree, Settings
+from as_core import Budget, InputError, Messages, Model, PseudoTree, Settings, Tables
 
-from .mini_buckets import partition, zero_tables
-from .passes import State, forward
+from .mini_buckets import MiniBuckets, zero_tables
+from .passes import State, backward, forward
+from .sizing import choose
+
+_UNTIMED_PASSES = 10
+_MOST_PASSES = 60
+_SETTLED = 1e-3  # a pass that gains less than this share of all the gains so far is the last
+_WEIGHT_STEP = 1.5
+_LEAST_SHARE = 0.2  # of an even share; passes grow unstable as a weight nears zero
+_BP_STEP = 0.5
 
 
 def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
-    i_bound = min(10, tree.width) if settings.i_bound is None else settings.i_bound
-    buckets, factors = partition(model, tree, i_bound), model.factors
-    if 16 * buckets.entries.sum() > settings.memory:
-        raise as_core.InputError(f"the tables at i-bound {i_bound} do not fit in the memory")
-    counts, entry_ptr = np.diff(buckets.bucket_ptr), as_core.offsets(buckets.entries)
-    state = State(
-        zero_tables(*buckets.message_scopes(), buckets.sizes),
-        zero_tables(*buckets.shared_scopes(), buckets.sizes),
-        np.empty(0),
-        1 / np.repeat(counts, counts),
-        np.zeros(counts.sum()),
-        entry_ptr,
-        np.empty(np.diff(entry_ptr[buckets.bucket_ptr]).max(initial=0)),
-        np.empty(np.diff(entry_ptr).max(initial=0)),
-    )
-    forward(buckets, factors, state, 0.0, 1.0, np.zeros(1, np.uint8))
-    constants = np.concatenate([t.log_values[t.table_ptr[:-1]] for t in (factors, state.messages)])
-    of_factor, of_message = np.split(buckets.absorber, [factors.size])
-    receiver = as_core.deepest_variables(state.messages, tree.position)
-    log_upper = math.fsum(constants[buckets.absorber < 0])
-    return Messages(state.messages, buckets.sender, receiver, of_factor, of_message, log_upper, i_bound)
+    """Messages whose root value is an upper bound on Z, which passes after the first only tighten."""
+    return _messages("wmb", 0.0, model, tree, settings, budget)
+
+
+def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
+    """Messages that estimate and do not bound. Each of a bucket's r mini-buckets has weight
+    (1 + (r − 1)α) / r, and the belief of the variables that they share has weight −(r − 1)α."""
+    alpha = settings.option("bp.alpha", 1.0)
+    if not 0 <= alpha <= 1:
+        raise InputError(f"option bp.alpha must be from 0 to 1, not {alpha}")
+    messages = _messages("bp", alpha, model, tree, settings, budget)
+    return attrs.evolve(messages, options={**messages.options, "bp.alpha": alpha})
+
+
+def _messages(
+    name: str, alpha: float, model: Model, tree: PseudoTree, settings: Settings, budget: Budget
+) -> Messages:
+    passes = settings.option(f"{name}.passes", 1 if settings.paper and name == "wmb" else None, int)
+    if passes is not None and passes < 1:
+        raise InputError(f"option {name}.passes must be at least 1, not {passes}")
+    buckets, i_bound, entries = choose(model, tree, settings, budget, name, passes)
+    run = _Passes(buckets, model.factors, budget)
+    if not run.first():
+        none = np.empty(0, np.int64)
+        return Messages(Tables.pack([]), none, none, np.full(model.factors.size, -1), none)
+    if buckets.split and passes != 1:
+        run.iterate(alpha, passes)
+    tables = run.state.messages._replace(log_values=run.kept)
+    of_factor, of_message = np.split(buckets.absorber, [model.factors.size])
+    options = {f"{name}.passes": run.count} | ({f"{name}.entries": entries} if entries else {})
+    receiver = as_core.deepest_variables(tables, tree.position)
+    return Messages(tables, buckets.sender, receiver, of_factor, of_message, run.log_upper, i_bound, options)
+
+
+class _Passes:
+    """``kept`` holds the messages to hand over after ``count`` passes, and ``log_upper`` the best bound."""
+
+    def __init__(self, buckets: MiniBuckets, factors: Tables, budget: Budget) -> None:
+        self.buckets, self.factors, self.budget = buckets, factors, budget
+        counts, entry_ptr = np.diff(buckets.bucket_ptr), as_core.offsets(buckets.entries)
+        self.even = 1 / np.repeat(counts, counts)
+        self.state = State(
+            messages=zero_tables(*buckets.message_scopes(), buckets.sizes),
+            shifts=zero_tables(*buckets.shared_scopes(), buckets.sizes),
+            log_marginals=np.empty(0),
+            shares=self.even.copy(),
+            entropies=np.zeros(len(self.even)),
+            inexact=np.zeros(len(self.even), np.uint8),
+            entry_ptr=entry_ptr,
+            potentials=np.empty(np.diff(entry_ptr[buckets.bucket_ptr]).max(initial=0)),
+            belief=np.empty(np.diff(entry_ptr).max(initial=0)),
+        )
+        self.kept = self.state.messages.log_values
+        self.count, self.log_upper, self.seconds = 1, math.inf, 0.0
+
+    def first(self) -> bool:
+        """One pass with moment matching and even weights. False if the user interrupted it."""
+        start = as_core.clock()
+        finished = forward(self.buckets, self.factors, self.state, 0.0, 1.0, self.budget.stop)
+        self.log_upper, self.seconds = self._log_root(), as_core.clock() - start
+        return finished
+
+    def iterate(self, alpha: float, passes: int | None) -> None:
+        """Go on to that many passes in all, or while there is time and they gain."""
+        state = self.state = self.state._replace(log_marginals=np.zeros_like(self.kept))
+        changing = (state.messages.log_values, state.shifts.log_values, state.shares)
+        saved = [array.copy() for array in changing]
+        self.kept, stop = saved[0], self.budget.stop
+        most = passes or (_MOST_PASSES if self.budget.timed else _UNTIMED_PASSES)
+        step = _BP_STEP if alpha else min(1.0, 2.5 * math.sqrt(self._typical_share()) - 0.25)
+        first = previous = self.log_upper
+        while self.count < most and previous > -math.inf:
+            start = as_core.clock()
+            # The first pass went one way only; the core's ratio tables take about as long as a pass.
+            if not passes and self.budget.left() < self.seconds * (2.0 if self.count > 1 else 2.5):
+                break
+            if not backward(self.buckets, self.factors, state, alpha if self.count > 1 else 0.0, stop):
+                break
+            if not alpha:
+                self._reweight(step)
+            if not forward(self.buckets, self.factors, state, alpha, step, stop):
+                break
+            self.count, self.seconds, log_root = self.count + 1, as_core.clock() - start, self._log_root()
+            helped = alpha > 0 or log_root < self.log_upper
+            for live, copy in zip(changing, saved, strict=True):
+                np.copyto(*((copy, live) if helped else (live, copy)))
+            if not helped:
+                step /= 2
+            elif not alpha:
+                self.log_upper = log_root
+            if not passes and abs(log_root - previous) <= _SETTLED * abs(first - log_root) + 1e-6:
+                break
+            previous = log_root if helped else previous
+
+    def _typical_share(self) -> float:
+        return max(float(np.mean(self.even[self.even < 1])), 0.05)
+
+    def _reweight(self, step: float) -> None:
+        """A step of exponentiated gradient: weight moves to the mini-buckets of low entropy."""
+        shares, entropies, bucket = self.state.shares, self.state.entropies, self.buckets.sender
+        slope = entropies - np.bincount(bucket, shares * entropies)[bucket]
+        shares[:] = np.maximum(shares * np.exp(-step * _WEIGHT_STEP * slope), _LEAST_SHARE * self.even)
+        shares /= np.bincount(bucket, shares)[bucket]
+
+    def _log_root(self) -> float:
+        constants = [t.log_values[t.table_ptr[:-1]] for t in (self.factors, self.state.messages)]
+        return math.fsum(np.concatenate(constants)[self.buckets.absorber < 0])
