@@ -53,3 +53,17 @@ from ._tables import offsets as offsets
 from ._types import Flags as Flags
 from ._types import Floats as Floats
 from ._types import Ints as Ints
+from ._settings import OVERHEAD as OVERHEAD
+from ._sweep.driver import Observation as Observation
+from ._sweep.sampler import AbstractionSampler as AbstractionSampler
+from ._sweep.sampler import abstraction_sampling as abstraction_sampling
+from ._validation import LIMITS as LIMITS
+from ._validation import table_offsets as table_offsets
+from ._estimate import Progress as Progress
+from ._estimate import estimate as estimate
+from ._prepare import Prepared as Prepared
+from ._prepare import call_solver as call_solver
+from ._prepare import prepare as prepare
+from ._result import Result as Result
+from ._run import Drawn as Drawn
+from ._run import draw_probes as draw_probes

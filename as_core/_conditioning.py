@@ -7,6 +7,7 @@ import numpy as np
 from ._jit import kernel
 from ._tables import Tables, offsets
 from ._types import Floats, Ints
+from ._validation import table_sizes
 
 
 @kernel
@@ -32,13 +33,6 @@ def _slice_tables(factors: Tables, sizes: Ints, observed: Ints, out: Floats) -> 
         for j in range(end, end + count):
             out[j] = factors.log_values[first + np.int64(out[j])]
         end += count
-
-
-def table_sizes(domain_sizes: Ints, scope_ptr: Ints, scope_vars: Ints) -> Floats:
-    """The product of the domain sizes over each scope, in floating point so that it cannot wrap around."""
-    with np.errstate(over="ignore"):
-        products = np.multiply.reduceat(np.append(domain_sizes[scope_vars], 1.0), scope_ptr)[:-1]
-    return np.where(np.diff(scope_ptr) > 0, products, 1.0)
 
 
 def condition(domain_sizes: Ints, factors: Tables, evidence: Mapping[int, int]) -> tuple[Ints, Tables]:

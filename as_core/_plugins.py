@@ -151,6 +151,8 @@ class Resampler(Plugin):
 
     kind = "resampler"
     fn: ResampleFn | str
+    keeps_total: bool = False
+    """Whether the new q always sum to the old total, which allows a tighter upper bound."""
 
 
 @attrs.frozen
@@ -173,12 +175,21 @@ class Solver(Plugin):
 
 @attrs.frozen
 class Reader(Plugin):
-    """A file format. ``read(text)`` returns a :class:`Model`, or raises :class:`InputError` with the cause."""
+    """A file format. ``read(text)`` returns a :class:`Model`, or raises :class:`InputError` with the cause.
+
+    Those of its ``options`` that the user sets come as keywords.
+    """
 
     kind = "reader"
     fn: Callable[..., Any] | str = attrs.field(init=False)
     suffixes: tuple[str, ...] = attrs.field(converter=tuple)
     read: Callable[..., Any] | str
+    signature: str | None = None
+    """A regular expression that identifies the format near the start of a file with an unknown suffix."""
+    holds: Literal["model", "evidence", "order"] = attrs.field(
+        default="model", validator=attrs.validators.in_(("model", "evidence", "order"))
+    )
+    """What ``read`` returns: a model, a mapping from variable to value, or a sequence of variables."""
 
     def __attrs_post_init__(self) -> None:
         object.__setattr__(self, "fn", self.read)

@@ -2,17 +2,35 @@
 
 import re
 
-import numpy as np
-
 import as_core
 
+from .factors import read_domain_sizes, read_scopes, read_tables
+from .numbers import Numbers, error_at, without_comments
+from .table_order import ORDERS, check_spec_order, reordered
 
-def read(text: str) -> as_core.Model:
-    numbers = np.fromstring(re.sub("#.*", "", text).split(None, 1)[1], sep=" ")
-    n = int(numbers[0])
-    at, scopes, tables = n + 2, [], []
-    for parts in (scopes, tables):
-        for _ in range(int(numbers[n + 1])):
-            parts.append(numbers[at + 1 : at + 1 + int(numbers[at])])
-            at += 1 + int(numbers[at])
-    return as_core.Model.from_factors(numbers[1 : n + 1], zip(scopes, tables, strict=True))
+
+def read(text: str, table_order: str | None = None) -> as_core.Model:
+    """``table_order`` names the program whose order the tables are in. It is needed only by a file that
+    bears the mark of one and that means something else by the specification."""
+    if table_order is not None and (table_order := str(table_order).lower()) not in ORDERS:
+        raise as_core.InputError(f"uai.table_order must be one of {', '.join(ORDERS)}, not {table_order!r}")
+    bare = without_comments(text)
+    header = re.search(r"\S+", bare)
+    if header is None:
+        raise as_core.InputError("it is empty")
+    kind = header[0].upper()
+    if kind not in ("MARKOV", "BAYES"):
+        hint = "name the format if it is not UAI"
+        if re.search('[,;"]', kind):
+            hint = "separate tokens by spaces, without commas, semicolons or quotes"
+        cause = f"unknown header word {header[0][:40]!r} where MARKOV or BAYES is due; {hint}"
+        raise error_at(bare, header.start(), cause)
+    numbers = Numbers(bare, header.end())
+    sizes = read_domain_sizes(numbers)
+    count = numbers.integer("the number of factors", as_core.LIMITS.factors)
+    factors = read_tables(numbers, sizes, *read_scopes(numbers, count, len(sizes)))
+    if numbers.rest():
+        raise numbers.error(numbers.at, "numbers or words follow after the last table, starting with {}")
+    if table_order is None:
+        check_spec_order(text, kind, sizes, factors)
+    return as_core.Model(sizes, reordered(factors, kind, table_order or "spec"))

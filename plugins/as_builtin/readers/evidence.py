@@ -1,0 +1,47 @@
+"""The dialects of evidence files."""
+
+import as_core
+from as_core import Ints
+
+from .numbers import Numbers, without_comments
+
+
+def _samples(tokens: Ints) -> list[tuple[int, int]]:
+    """Where the pairs of each sample start and end."""
+    if len(tokens) == 0:
+        return [(0, 0)]
+    count, rest = int(tokens[0]), len(tokens) - 1
+    if rest == 2 * count:
+        return [(1, len(tokens))]
+    spans, end = [], 1
+    while len(spans) < count and end < len(tokens):
+        start = end + 1
+        end = start + 2 * int(tokens[end])
+        spans.append((start, end))
+    if len(spans) != count or end != len(tokens):
+        raise as_core.InputError(
+            f"it has {'fewer' if rest < 2 * count else 'more'} pairs than the count: {count} is followed by "
+            f"{rest} numbers, which make neither that many pairs of a variable and a value nor that many samples"
+        )
+    return spans
+
+
+def read(text: str, sample: int | str | None = None) -> dict[int, int]:
+    """A count and pairs, or a count of samples that are each a count and pairs. ``sample`` counts from 1."""
+    numbers = Numbers(without_comments(text))
+    tokens = numbers.remaining_integers("an evidence entry", 0, 2**53)
+    spans = {str(i): span for i, span in enumerate(_samples(tokens), 1)}
+    if sample is None and len(spans) > 1:
+        raise as_core.InputError(
+            f"it holds {len(spans)} samples; choose one with the option evidence.sample=N, counting from 1"
+        )
+    if (chosen := "1" if sample is None else str(sample)) not in spans:
+        raise as_core.InputError(f"evidence.sample must be from 1 to {len(spans)}, not {sample!r}")
+    evidence: dict[int, int] = {}
+    for k in range(*spans[chosen], 2):
+        variable, value = int(tokens[k]), int(tokens[k + 1])
+        if evidence.setdefault(variable, value) != value:
+            raise numbers.error(
+                k, f"variable {variable} is given two values, {evidence[variable]} and {value}"
+            )
+    return evidence

@@ -1,0 +1,155 @@
+import math
+import sys
+
+import numpy as np
+import pyagrum
+import pytest
+from helpers import SHARED, brute_force, log_joint, needs_shared
+from pgmpy.factors.discrete import DiscreteFactor
+from pgmpy.models import DiscreteMarkovNetwork
+from pgmpy.readwrite import BIFReader, UAIWriter
+
+import as_core
+from as_core import InputError, Model
+
+WRITERS = SHARED / "formats/writers"
+P_C1 = 0.337864
+
+
+def probability(model, evidence):
+    return math.exp(brute_force(model.with_evidence(evidence)))
+
+
+def joint(model):
+    """The probabilities, with the variables in the order of their names."""
+    return np.exp(log_joint(model)).transpose(np.argsort(model.names))
+
+
+@pytest.fixture
+def network():
+    pyagrum.initRandom(1)
+    return pyagrum.fastBN("A[2]->D[5]<-B[3];C[4]->D")
+
+
+@pytest.fixture
+def edited(tmp_path, network):
+    """Load the network from a file in which A's first probability, 0.25, is replaced."""
+
+    def load(suffix, new, old="0.25 "):
+        network.cpt("A").fillWith([0.25, 0.75])
+        path = tmp_path / f"n.{suffix}"
+        pyagrum.saveBN(network, str(path))
+        text = path.read_text()
+        assert old in text
+        path.write_text(text.replace(old, new + " "), encoding="utf-8")
+        return as_core.load(path)
+
+    return load
+
+
+@needs_shared
+@pytest.mark.parametrize("suffix", ["bif", "net", "xml", "xdsl"])
+def test_named_formats_keep_names_and_every_digit(tmp_path, suffix):
+    path = WRITERS / f"network.{suffix}"
+    windows = tmp_path / "network.txt"
+    windows.write_bytes(
+        ("\ufeff\n" + path.read_text()).replace("\n", "\r\n").replace("0.3 ", "0.3\xa0").encode()
+    )
+    for model in as_core.load(path), as_core.load(windows):
+        assert probability(model, "C=c1") == pytest.approx(P_C1, abs=1e-6)
+        assert probability(model, "B=b0") == pytest.approx(0.123456789012, rel=1e-14)
+
+
+@needs_shared
+def test_both_libraries_objects():
+    path = str(WRITERS / "network.bif")
+    for model in Model.from_pgmpy(BIFReader(path).get_model()), Model.from_pyagrum(pyagrum.loadBN(path)):
+        assert model.states[model.names.index("B")] == ("b0", "b1", "b2")
+        assert probability(model, {"C": "c1"}) == pytest.approx(P_C1, abs=1e-6)
+
+
+@pytest.mark.parametrize("suffix", ["bif", "net", "bifxml", "xdsl"])
+def test_what_pyagrum_saves_reads_back(tmp_path, network, suffix):
+    pyagrum.saveBN(network, path := str(tmp_path / f"n.{suffix}"))
+    model = as_core.load(path)
+    np.testing.assert_allclose(joint(model), joint(Model.from_pyagrum(network)), rtol=1e-4)
+    expected = pyagrum.getPosterior(network, target="D").toarray()
+    np.testing.assert_allclose(joint(model).sum((0, 1, 2)), expected, rtol=1e-4)
+
+
+def test_uai_files_from_each_writer(tmp_path, network):
+    field = pyagrum.fastMRF("A[2]--B[3]--C[4];C--D[2];D--A")
+    paths = [str(tmp_path / name) for name in ("bayes.uai", "markov.uai", "pgmpy.uai", "n.bif")]
+    pyagrum.saveBN(network, paths[0])
+    pyagrum.saveMRF(field, paths[1])
+    pyagrum.saveBN(network, paths[3])
+    UAIWriter(BIFReader(paths[3]).get_model(), round_values=6).write(paths[2])
+    truths = log_joint(Model.from_pyagrum(network)), log_joint(Model.from_pyagrum(field))
+    by_size = truths[0].transpose(np.argsort(truths[0].shape))
+    for path, writer, truth in zip(paths, ["pyagrum", "pyagrum", "pgmpy"], [*truths, by_size], strict=False):
+        with pytest.raises(InputError, match=f"uai.table_order={writer}"):
+            as_core.load(path)
+        model = as_core.load(path, options={"uai.table_order": writer})
+        np.testing.assert_allclose(np.exp(log_joint(model)), np.exp(truth), rtol=1e-4, atol=1e-6)
+
+
+def test_a_pyagrum_field_keeps_its_marginals():
+    pyagrum.initRandom(2)
+    field = pyagrum.fastMRF("A[2]--B[3]--C[4];C--D[2];D--A")
+    weights = joint(Model.from_pyagrum(field)).sum((0, 2, 3))
+    expected = pyagrum.ShaferShenoyMRFInference(field).posterior("B").toarray()
+    np.testing.assert_allclose(weights / weights.sum(), expected)
+
+
+def test_pgmpy_factors_are_aligned_by_state_name():
+    field = DiscreteMarkovNetwork([(1, 0)])
+    field.add_factors(
+        DiscreteFactor([1, 0], [2, 3], [1, 2, 3, 4, 5, 6], state_names={1: ["on", "off"], 0: [0, 1, 2]}),
+        DiscreteFactor([1], [2], [10, 100], state_names={1: ["off", "on"]}),
+    )
+    assert probability(Model.from_pgmpy(field), {1: "on", 0: 2}) == pytest.approx(300)
+
+
+@pytest.mark.parametrize("convert", [Model.from_pgmpy, Model.from_pyagrum])
+def test_other_objects_are_refused(convert):
+    with pytest.raises(InputError, match="not a str"):
+        convert("asia.bif")
+
+
+def test_bif_names_need_not_be_identifiers(tmp_path):
+    (path := tmp_path / "n.bif").write_text(
+        'network n { } // one (of two\nvariable "Age group" { type discrete [ 3 ] { <5, 5-12, âgé }; }\n'
+        'variable table { type discrete [ 2 ] { 0, /* or */ 1 }; }\nprobability ( "Age group" ) { table 0.1, 0.2, 0.7; }\n'
+        'probability ( table | "Age group" ) { (<5) 1, 0; (5-12) 0.5, 0.5; (âgé) 0, 1; }',
+        encoding="utf-8",
+    )
+    assert probability(as_core.load(path), ["Age group=5-12", "table=1"]) == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize("suffix", ["bif", "net", "bifxml", "xdsl"])
+@pytest.mark.parametrize(
+    ("entry", "cause"),
+    [
+        ("1e-400", "beyond the .* precision"),
+        ("-0.25", "not negative"),
+        ("0", "sums to 0.75"),
+        ("", "pyAgrum cannot read it"),
+        ("x", "pyAgrum cannot read it|non-numeric"),
+        ("0,25", "pyAgrum cannot read it|non-numeric"),
+    ],
+)
+def test_bad_entries_are_refused(edited, suffix, entry, cause):
+    with pytest.raises(InputError, match=cause):
+        edited(suffix, entry)
+
+
+def test_nodes_that_pyagrum_would_drop_are_refused(edited):
+    with pytest.raises(InputError, match="noisymax"):
+        edited("xdsl", '<noisymax id="E"/></nodes>', old="</nodes>")
+
+
+def test_a_missing_extra_gives_the_install_command(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyagrum", None)
+    (path := tmp_path / "n.bif").write_text("network n { }")
+    with pytest.raises(InputError, match=r"pip install 'abstraction-sampling\[networks\]'"):
+        as_core.load(path)
