@@ -23,14 +23,15 @@ def _digest(path: str) -> str:
 
 
 def _sources(function: Any, seen: set[Any]) -> set[str]:
-    """The files of a kernel and of every kernel or intrinsic that it can reach."""
+    """The files of a kernel and of every function that it can reach."""
     seen.add(function)
     code = function.__code__
     files = {code.co_filename}
     named = [function.__globals__.get(name) for name in code.co_names]
     modules = [vars(value) for value in named if isinstance(value, types.ModuleType)]
     for value in named + [module.get(name) for module in modules for name in code.co_names]:
-        callee = getattr(value, "__dict__", {}).get("py_func") or getattr(value, "__dict__", {}).get("_defn")
+        fields = getattr(value, "__dict__", {})
+        callee = fields.get("py_func") or fields.get("_defn") or value
         if isinstance(callee, types.FunctionType) and callee not in seen:
             files |= _sources(callee, seen)
     return files

@@ -14,6 +14,7 @@ T = TypeVar("T")
 
 DEFAULT_SECONDS = 10.0
 MAX_N_ABS = 1 << 24
+OVERHEAD = 300 << 20  # the bytes of ``memory`` that Python, NumPy and Numba take
 
 
 def parse_memory(size: int | float | str) -> int:
@@ -83,6 +84,8 @@ class Settings:
         factory=dict, validator=_check(lambda x: isinstance(x, Mapping), "a mapping of PLUGIN.KEY to value")
     )
     """Plugins' own options, as ``{"PLUGIN.KEY": value}``."""
+    merge: bool | None = attrs.field(default=None, validator=_flag)
+    """Whether nodes with equal futures are merged."""
     posterior: bool = attrs.field(default=False, validator=_flag)
     """Whether marginals or samples are wanted, so that a solver must keep every variable."""
 

@@ -34,6 +34,9 @@ class Messages:
     """For each message, the message that absorbed it, or −1."""
     log_upper: float = math.inf
     """A certain upper bound on ln Z, if the heuristic has one."""
+    monotone: bool = False
+    """Whether it is certain that no OR node's children, with their costs, sum to more than its own value.
+    No probe can then exceed the root's value, which allows a tighter upper bound."""
     i_bound: int | None = None
     """The iB that was used, if the heuristic has one."""
     options: Mapping[str, Any] = attrs.field(factory=dict)
@@ -51,10 +54,15 @@ class Probes(NamedTuple):
     """A certain lower bound on ln Z that they came across, such as the weight of one assignment."""
     reach: float = 1.0
     """The mean share of its way that a probe went before it ended or died."""
+    extra: Any = None
+    """Whatever else the sampler gathered, such as marginals."""
 
 
 class Sampler(Protocol):
-    """A source of independent, unbiased estimates of Z. It is immutable, and can be pickled."""
+    """A source of independent, unbiased estimates of Z. It is immutable, and can be pickled.
+
+    If no probe can exceed some value, it may give that value's log as an attribute ``log_cap``.
+    """
 
     @property
     def size(self) -> int:

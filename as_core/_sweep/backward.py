@@ -1,0 +1,78 @@
+"""The backward pass over a recorded probe: its marginals, and configurations drawn from it.
+
+The record is a layered graph, and each path through it, from the one node at the end back to the root, is a
+configuration. Its weight in the probe is the product of the shares along the path.
+"""
+
+import math
+
+import numpy as np
+
+from .._jit import kernel
+from .._stream import next_uniform
+from .._types import Ints
+from .lowlevel import raw, step
+from .plan import Plan
+from .workspace import Record, Workspace
+
+
+@step
+def _add_marginals(plan: Plan, work: Workspace, record: Record, weight: float) -> None:
+    """Move the mean marginals towards this probe's, which has this share of the total weight."""
+    later, earlier, at = raw(work.q), raw(work.live_q), len(record.marginals)
+    later[0] = weight
+    for k in range(len(plan.levels) - 1, -1, -1):
+        size, first = plan.levels[k].size, record.level_ptr[k]
+        n, at = (record.level_ptr[k + 1] - first) // size, at - size
+        successor, share = raw(record.successor[first:]), raw(record.share[first:])
+        for i in range(n):
+            earlier[i] = 0.0
+        for x in range(size):
+            total = 0.0
+            for i in range(n):
+                node = successor[i * size + x]
+                mass = later[max(node, 0)] * share[i * size + x] * (node >= 0)
+                earlier[i] += mass
+                total += mass
+            record.marginals[at + x] = record.marginals[at + x] * (1 - weight) + total
+        later, earlier = earlier, later
+
+
+@step
+def _trace(plan: Plan, work: Workspace, record: Record, rows: Ints, nodes: Ints) -> None:
+    """Draw a configuration into each of these rows of the samples."""
+    head, following = raw(work.index), raw(work.live_node)
+    for j in range(len(rows)):
+        nodes[j] = 0
+    for k in range(len(plan.levels) - 1, -1, -1):
+        size, first = plan.levels[k].size, record.level_ptr[k]
+        successor, share = raw(record.successor[first:]), raw(record.share[first:])
+        for slot in range(record.level_ptr[k + 1] - first):
+            head[max(successor[slot], 0)] = -1
+        for slot in range(record.level_ptr[k + 1] - first):  # list the children that went into each node
+            if successor[slot] >= 0 and share[slot] > 0:
+                following[slot], head[successor[slot]] = head[successor[slot]], slot
+        for j in range(len(rows)):
+            slot = head[nodes[j]]
+            point = next_uniform(work.draws) if following[slot] >= 0 else 0.0
+            while following[slot] >= 0 and point >= share[slot]:
+                point, slot = point - share[slot], following[slot]
+            nodes[j], record.samples[rows[j], k] = slot // size, slot % size
+
+
+@kernel
+def backward(plan: Plan, work: Workspace, record: Record, p: int, log_value: float) -> None:
+    """Take what is wanted from live probe ``p`` of a batch."""
+    top = max(record.log_total[0], log_value)
+    record.log_total[0] = top + math.log(math.exp(record.log_total[0] - top) + math.exp(log_value - top))
+    weight = math.exp(log_value - record.log_total[0])
+    if len(record.marginals):
+        _add_marginals(plan, work, record, weight)
+    if len(record.samples):
+        room = 1 if record.one_each else len(record.samples)
+        rows, count = np.empty(2 * room, np.int64), 0
+        for row in range(room):
+            rows[count] = p if record.one_each else row
+            count += record.one_each or next_uniform(work.draws) < weight
+        if count:
+            _trace(plan, work, record, rows[:count], rows[room:])

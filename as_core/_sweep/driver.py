@@ -1,0 +1,105 @@
+"""The loop over probes and levels. It runs compiled if every plugin is, and otherwise as plain Python."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import attrs
+
+from .._jit import kernel
+from .._plugins import LevelPartitionFn, PartitionFn, ResampleFn, ValueFn
+from .._types import Flags, Floats, Ints
+from .abstract import describe, draw_representatives, keep_all, keep_resampled, put_in_order
+from .backward import backward
+from .frontier import advance, expand, finish, start
+from .lowlevel import frozen
+from .plan import Plan
+from .sort import sort_nodes
+from .workspace import Record, Shown, Workspace
+
+CORE, VALUE, PARTITIONER = range(3)
+
+
+class Rules(NamedTuple):
+    n_abs: int
+    descending: bool
+    always: bool
+    with_level: bool
+    resamples: bool
+
+
+@attrs.frozen(eq=False)
+class Observation:
+    """One abstraction step of a probe, as an observer is given it. Nodes are in the order of μ."""
+
+    probe: int
+    variable: int
+    mu: Floats
+    q: Floats
+    """Up to a positive factor."""
+    cuts: Ints
+    """The exclusive end of each abstract state. A resampler has no states: this is empty, and μ is q."""
+    representatives: Ints
+    """The position of each node that survives."""
+
+
+@kernel
+def run_probes(
+    plan: Plan,
+    work: Workspace,
+    shown: Shown,
+    record: Record,
+    rules: Rules,
+    value: ValueFn,
+    partition: PartitionFn,
+    partition_level: LevelPartitionFn,
+    resample: ResampleFn,
+    watch: Callable[[int, int, int, Any, int], None] | None,
+    seed: int,
+    first: int,
+    out: Floats,
+    stop: Flags,
+) -> int:
+    """Write the log values of probes ``first`` onwards to ``out``, and return how many finished."""
+    levels, state, rng, space, n_abs = plan.levels, work.state, work.rng, work.sort, rules.n_abs
+    live_q, sorted_mu, recording = work.live_q, space.mu, len(record.level_ptr) > 0
+    for p in range(len(out)):
+        start(plan, work, seed, first + p)
+        k = 0
+        while k < len(levels):
+            if stop[0]:
+                return p
+            m = expand(plan, work, record, k)
+            if m == 0:
+                break
+            if levels[k]["leaf"] or (m <= n_abs and not rules.always):
+                count = keep_all(work, m)
+            elif rules.resamples:
+                state[0]["calling"] = PARTITIONER
+                indices, new_q = resample(frozen(live_q, (m,)), n_abs, rng)
+                count = keep_resampled(work, indices, new_q, m, n_abs)
+                state[0]["calling"] = CORE
+                if watch is not None:
+                    watch(first + p, k, m, None, count)
+            else:
+                state[0]["calling"] = VALUE
+                mu = value(describe(plan, work, shown, k, m, seed), n_abs, rng)
+                if len(mu) != m:
+                    raise ValueError("it must return one μ for each node")
+                sort_nodes(mu, rules.descending, space)
+                state[0]["calling"] = PARTITIONER
+                if rules.with_level:
+                    put_in_order(work, m)
+                    level = describe(plan, work, shown, k, m, seed)
+                    cuts = partition_level(frozen(sorted_mu, (m,)), n_abs, rng, level)
+                else:
+                    cuts = partition(frozen(sorted_mu, (m,)), n_abs, rng)
+                count = draw_representatives(work, cuts, m, n_abs)
+                state[0]["calling"] = CORE
+                if watch is not None:
+                    watch(first + p, k, m, cuts, count)
+            advance(plan, work, record, k, count)
+            k += 1
+        out[p] = finish(plan, work, k)
+        if recording and k == len(levels):
+            backward(plan, work, record, p, out[p])
+    return len(out)

@@ -1,0 +1,143 @@
+"""Lines 8-17 of Algorithm 1: the children of the frontier, with their q and the columns that plugins need."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from .layout import ANCESTOR_BITS
+from .lowlevel import index_block, inner, raw, step
+from .plan import BASE, COST, FIRST_FIELD, H_CHANGE, N_FIELDS, N_GROUPS, OR_VALUE, RATIO, SIGN, STEP, Plan
+from .workspace import LOG_G, LOG_H, LOG_R, TRAIL, Workspace
+
+ANCESTOR = (1 << ANCESTOR_BITS) - 1
+
+
+@inner
+def frame(work: Workspace) -> int:
+    """The frame that holds the frontier."""
+    return raw(work.frames)[2 * work.state[0].top]
+
+
+@inner
+def _locate(plan: Plan, work: Workspace, lookup: int) -> None:
+    """Fill ``work.index`` with each node's row of a table."""
+    row, words = raw(plan.lookups[lookup]), work.words[frame(work)]
+    fields = raw(plan.fields[row[FIRST_FIELD] :])
+    for at in range(0, work.state[0].n, 16):
+        index_block(raw(work.index), at, row[BASE], raw(words), words.shape[1], fields, row[N_FIELDS])
+
+
+@step
+def _add_logs(plan: Plan, work: Workspace, k: int, group: int, out: Any, size: int) -> None:
+    """Add a group of log tables to ``out``, which has ``size`` slots for each node."""
+    logs, index = raw(plan.ratios if group == RATIO else plan.logs), raw(work.index)
+    for lookup in range(plan.group_ptr[k * N_GROUPS + group], plan.group_ptr[k * N_GROUPS + group + 1]):
+        _locate(plan, work, lookup)
+        stride, sign = plan.lookups[lookup, STEP], float(plan.lookups[lookup, SIGN])
+        for x in range(size):
+            for i in range(work.state[0].n):
+                out[i * size + x] += sign * logs[index[i] + x * stride]
+
+
+@step
+def _inherit(work: Workspace, column: int, size: int) -> Any:
+    """Give the children their parents' value in a column."""
+    parents, children = raw(work.columns[frame(work), column]), raw(work.slot_columns[column])
+    for x in range(size):
+        for i in range(work.state[0].n):
+            children[i * size + x] = parents[i]
+    return children
+
+
+@inner
+def true_log(state: Any, q: float, trail: float) -> float:
+    return math.log(q) + state.log_scale + (trail if state.deep else 0.0)
+
+
+@step
+def push(plan: Plan, work: Workspace) -> None:
+    """Open a branch: set the frontier aside, and carry on with a copy in which each node names itself."""
+    state, outer = work.state[0], frame(work)
+    work.frames[state.top, 1] = n = state.n
+    state.top += 1
+    work.frames[state.top, 0] = copy = 2 * state.top
+    for word in range(work.words.shape[1]):
+        source, target = raw(work.words[outer, word]), raw(work.words[copy, word])
+        for i in range(n):
+            target[i] = source[i] & ~ANCESTOR | i if word == 0 else source[i]
+    for column in range(4 if plan.needs_g or plan.needs_h else state.deep):
+        source, target = raw(work.columns[outer, column]), raw(work.columns[copy, column])
+        for i in range(n):
+            target[i] = source[i]
+    if plan.needs_h:  # the branch multiplies q and r by the same factor: its estimate over its heuristic
+        for i in range(n):
+            work.columns[outer, LOG_R, i] -= true_log(state, work.q[i], work.columns[outer, TRAIL, i])
+
+
+@step
+def _track_columns(plan: Plan, work: Workspace, k: int) -> None:
+    size, n = plan.levels[k].size, work.state[0].n
+    if plan.needs_g:
+        _add_logs(plan, work, k, np.int64(COST), _inherit(work, np.int64(LOG_G), size), size)
+    if plan.needs_h:
+        if plan.levels[k].enters:  # the siblings' share of h moves to r
+            h, r = raw(work.columns[frame(work), LOG_H]), raw(work.columns[frame(work), LOG_R])
+            for i in range(n):
+                r[i], h[i] = r[i] + h[i], 0.0
+            _add_logs(plan, work, k, np.int64(OR_VALUE), h, np.int64(1))
+            for i in range(n):
+                r[i] -= h[i]
+        _add_logs(plan, work, k, np.int64(H_CHANGE), _inherit(work, np.int64(LOG_H), size), size)
+        _inherit(work, np.int64(LOG_R), size)
+
+
+@inner
+def _multiply(plan: Plan, work: Workspace, k: int, size: int) -> None:
+    n, first = work.state[0].n, plan.group_ptr[k * N_GROUPS + RATIO]
+    q, slots, index, ratios = raw(work.q), raw(work.slot_q), raw(work.index), raw(plan.ratios)
+    for lookup in range(first, plan.group_ptr[k * N_GROUPS + RATIO + 1]):
+        _locate(plan, work, lookup)
+        if lookup == first:
+            for i in range(n):
+                row, parent = index[i], q[i]
+                for x in range(size):
+                    slots[i * size + x] = parent * ratios[row + x]
+        else:
+            for i in range(n):
+                row = index[i]
+                for x in range(size):
+                    slots[i * size + x] *= ratios[row + x]
+
+
+@step
+def _multiply_steep(plan: Plan, work: Workspace, k: int) -> None:
+    """The same for log tables, whose ratios go to the trail."""
+    state, size, trail = work.state[0], plan.levels[k].size, raw(work.slot_columns[TRAIL])
+    for slot in range(0 if state.deep else state.n * size):
+        trail[slot] = 0.0
+    state.deep = True
+    _add_logs(plan, work, k, np.int64(RATIO), trail, size)
+    for slot in range(state.n * size):
+        work.slot_q[slot] = work.q[slot // size] if trail[slot] > -math.inf else 0.0
+
+
+@inner
+def generate(plan: Plan, work: Workspace, k: int) -> None:
+    """Fill the slots: q(child) = q(parent) · c(child) · h(child) / h(the OR node)."""
+    state, level = work.state[0], plan.levels[k]
+    if level.push:
+        push(plan, work)
+    if state.deep:
+        _inherit(work, np.int64(TRAIL), level.size)
+    if (plan.needs_g or plan.needs_h) and not level.leaf:
+        _track_columns(plan, work, k)
+    if level.steep:
+        _multiply_steep(plan, work, k)
+    elif level.size == 2:
+        _multiply(plan, work, k, 2)  # compiled apart, with the inner loop unrolled
+    else:
+        _multiply(plan, work, k, level.size)
+    state.size = level.size
+    state.nodes += state.n * level.size
+    state.log_scale += level.log_scale

@@ -1,0 +1,152 @@
+"""Abstraction sampling as a :class:`Sampler`, and the set-up that leads to one."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import attrs
+import numpy as np
+
+from .._budget import Budget
+from .._errors import InputError, PluginError
+from .._model import Model
+from .._plugins import Abstraction, Resampler
+from .._pseudo_tree import PseudoTree
+from .._ratios import Ratios, ratio_tables
+from .._registry import registry
+from .._settings import MAX_N_ABS, OVERHEAD, Settings
+from .._solving import Messages, Probes, Solution
+from .._types import Flags, Ints
+from .driver import Observation
+from .linking import Scheme
+from .plan import Plan, make_plan
+from .workspace import Wanted, Workspace, allocate, bytes_per_state
+
+PAPER_ABSTRACTION, PAPER_HEURISTIC, PAPER_N_ABS = "equalDistQB4", "wmb", 1024
+MAX_CHILDREN = 1 << 27  # at one level; a sort key must keep some bits for μ
+
+
+def find_scheme(settings: Settings) -> Scheme:
+    """The abstraction that the settings name. A missing half is that of equalDistQB4."""
+    plugins, named = registry(), settings.abstraction
+    if named is not None and (settings.value is not None or settings.partitioner is not None):
+        raise InputError("give an abstraction, or a value function and a partitioner, but not both")
+    found = plugins.find("abstraction", PAPER_ABSTRACTION if named is None else named)
+    if not isinstance(found, Abstraction):
+        return Scheme(None, found)
+    return Scheme(
+        plugins.find("value function", found.value if settings.value is None else settings.value),
+        plugins.find(
+            "partitioner", found.partitioner if settings.partitioner is None else settings.partitioner
+        ),
+    )
+
+
+class _Tables(NamedTuple):
+    model: Model
+    tree: PseudoTree
+    messages: Messages
+    ratios: Ratios
+
+
+@attrs.frozen(eq=False)
+class AbstractionSampler:
+    """The sweep over one model with one heuristic. Its ``size`` is nAbs."""
+
+    tables: _Tables
+    settings: Settings
+    scheme: Scheme
+    plan: Plan
+    size: int
+    wanted: Wanted = attrs.field(factory=Wanted)
+    observer: Callable[[Observation], None] | None = None
+
+    @classmethod
+    def build(cls, tables: _Tables, settings: Settings) -> "AbstractionSampler":
+        scheme = find_scheme(settings)
+        scheme.compiled  # noqa: B018 - a faulty plugin is refused now, even if the model turns out exact
+        plan = make_plan(
+            *tables,
+            needs=scheme.needs,
+            chain=settings.tree == "or",
+            merge=bool(settings.merge),
+            skip_exact=not settings.posterior,
+        )
+        sampler = cls(tables, settings, scheme, plan, settings.n_abs or PAPER_N_ABS)
+        if len(plan.levels) and sampler.size > (most := sampler.largest_size):
+            if settings.n_abs:
+                raise InputError(f"n-abs {sampler.size:,} needs more than the memory; {most:,} would fit")
+            return sampler.resized(most)
+        return sampler
+
+    def reconfigured(self, **changes: Any) -> "AbstractionSampler":
+        """The same heuristic under other :class:`Settings`: another abstraction, nAbs or merging."""
+        return self.build(self.tables, attrs.evolve(self.settings, **changes))
+
+    @property
+    def largest_size(self) -> int:
+        """The largest nAbs for which every worker's arrays fit beside the tables."""
+        model, _, messages, ratios = self.tables
+        held = sum(a.nbytes for a in (model.factors.log_values, messages.tables.log_values, ratios.values))
+        room = max(self.settings.memory - OVERHEAD - held - self.plan.logs.nbytes, self.settings.memory // 16)
+        each = bytes_per_state(self.plan, self.settings.posterior) * (self.settings.workers or 1)
+        return max(1, min(MAX_N_ABS, MAX_CHILDREN // int(self.plan.levels["size"].max()), room // each))
+
+    @property
+    def log_cap(self) -> float:
+        """No probe exceeds this."""
+        cutter = self.scheme.cutter
+        capped = self.tables.messages.monotone and (not isinstance(cutter, Resampler) or cutter.keeps_total)
+        return self.plan.log_root if capped else math.inf
+
+    def resized(self, size: int) -> "AbstractionSampler":
+        return attrs.evolve(self, size=max(1, min(int(size), self.largest_size)))
+
+    def draw(self, seed: int, first: int, count: int, stop: Flags) -> Probes:
+        work, shown, record = allocate(self.plan, self.size, self.wanted, count)
+        out, watch = np.empty(count), self.observer and self._watcher(work, self.observer)
+        done = self.scheme.run((self.plan, work, shown, record), self.size, watch, seed, first, out, stop)
+        state = work.state[0]
+        reach = state["finished_levels"] / (len(self.plan.levels) * max(done, 1))
+        extra = (record.marginals, record.samples) if any(self.wanted) else None
+        return Probes(out[:done], int(state["finished_nodes"]), reach=float(reach), extra=extra)
+
+    def _watcher(self, work: Workspace, observer: Callable[[Observation], None]) -> Callable[..., None]:
+        def watch(probe: int, k: int, m: int, cuts: Ints | None, count: int) -> None:
+            order = np.arange(m) if cuts is None else work.sort.order[:m]
+            q, variable = work.live_q[order], int(self.plan.levels[k]["variable"])
+            mu, ends = (q, np.empty(0, np.int64)) if cuts is None else (work.sort.mu[:m].copy(), cuts)
+            observer(Observation(probe, variable, mu, q, ends, np.argsort(order)[work.picks[:count]]))
+
+        return watch
+
+
+def abstraction_sampling(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Solution:
+    """Set the sweep up on a model without evidence. What the settings leave open is as in the paper.
+
+    The heuristic gets the whole budget. If it turns out exact, so is the solution.
+    """
+    heuristic = registry().find("heuristic", settings.heuristic or PAPER_HEURISTIC)
+    function = heuristic.function
+    try:
+        messages = function(model, tree, settings, budget)
+        skip = settings.tree != "or" and not settings.posterior
+        ratios = ratio_tables(model, tree, messages, skip_exact=skip, memory=settings.memory)
+    except PluginError as error:
+        raise PluginError(f"{heuristic} failed: {error}") from error
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        raise PluginError(f"{heuristic} failed: {type(error).__name__}: {error}") from error
+    sampler = AbstractionSampler.build(_Tables(model, tree, messages, ratios), settings)
+    chosen = {"heuristic": settings.heuristic or heuristic.name, "i_bound": messages.i_bound}
+    if settings.abstraction is None and settings.value is None and settings.partitioner is None:
+        chosen["abstraction"] = PAPER_ABSTRACTION
+    chosen |= {"tree": settings.tree or "ao", "options": dict(messages.options)}
+    if ratios.log_root == -math.inf or messages.log_upper == -math.inf:
+        return Solution(log_z=-math.inf, settings=chosen, notes=("The heuristic proves that Z = 0.",))
+    if ratios.exact[model.domain_sizes > 1].all():
+        drawable = sampler.resized(1) if len(sampler.plan.levels) else None
+        notes = (f"The heuristic is exact at this order's width, {tree.width}.",)
+        return Solution(log_z=ratios.log_root, sampler=drawable, settings=chosen, notes=notes)
+    return Solution(sampler=sampler, log_upper=messages.log_upper, settings=chosen | {"n_abs": sampler.size})
