@@ -100,7 +100,7 @@ def ratio_tables(
 def _require(entries: float, memory: int) -> None:
     if 8 * entries > memory:
         raise InputError(
-            f"the heuristic's ratio tables need {entries / 2**17:,.0f} MB and {max(memory, 0) / 2**20:,.0f} MB"
+            f"the ratio tables need {entries / 2**17:,.0f} MB and {max(memory, 0) / 2**20:,.0f} MB"
             " are left: lower the i-bound or raise the memory"
         )
 

@@ -1,13 +1,13 @@
 import attrs
 import numpy as np
 import pytest
-from helpers import brute_force, log_joint, random_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import as_core
 from as_builtin.heuristics.weighted import wmb
 from as_core._ratios import ratio_tables
+from helpers import brute_force, log_joint, random_model
 
 GIGABYTE = 1 << 30
 

@@ -6,11 +6,10 @@ import math
 
 import numpy as np
 
-from as_core import Budget, InputError, Model, PseudoTree, Settings, table_entries
+from as_core import OVERHEAD, Budget, InputError, Model, PseudoTree, Settings, table_entries
 
 from .mini_buckets import MiniBuckets, partition
 
-_INTERPRETER_BYTES = 300 << 20
 _SECONDS_PER_ENTRY = 13e-9  # of one pass; making the ratio tables costs about the same
 _PLANNED_PASSES = 6
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
@@ -35,7 +34,7 @@ def choose(
     Left to choose, it limits entries as well as variables, so that a few large domains do not hold the rest
     of the model to a small iB.
     """
-    room = max(settings.memory - _INTERPRETER_BYTES, settings.memory / 8) - model.factors.log_values.nbytes
+    room = max(settings.memory - OVERHEAD, settings.memory / 8) - model.factors.log_values.nbytes
     given = settings.option(f"{name}.entries", None, int)
     if given is not None and given < 1:
         raise InputError(f"option {name}.entries must be at least 1, not {given}")

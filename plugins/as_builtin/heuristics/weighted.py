@@ -51,8 +51,17 @@ def _messages(
     tables = run.state.messages._replace(log_values=run.kept)
     of_factor, of_message = np.split(buckets.absorber, [model.factors.size])
     options = {f"{name}.passes": run.count} | ({f"{name}.entries": entries} if entries else {})
-    receiver = as_core.deepest_variables(tables, tree.position)
-    return Messages(tables, buckets.sender, receiver, of_factor, of_message, run.log_upper, i_bound, options)
+    return Messages(
+        tables,
+        buckets.sender,
+        as_core.deepest_variables(tables, tree.position),
+        of_factor,
+        of_message,
+        log_upper=run.log_upper,
+        monotone=alpha == 0,  # by Hölder's inequality
+        i_bound=i_bound,
+        options=options,
+    )
 
 
 class _Passes:

@@ -1,0 +1,5 @@
+"""Exact bucket elimination."""
+
+from .solver import eliminate, seconds, solve
+
+__all__ = ["eliminate", "seconds", "solve"]

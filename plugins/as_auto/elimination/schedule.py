@@ -1,0 +1,162 @@
+"""Bucket elimination as a binary tree of contractions, regrouped for speed and conditioned to fit memory."""
+
+import heapq
+import math
+from collections.abc import Iterable
+
+import attrs
+import numpy as np
+
+from as_core import Model, PseudoTree
+
+from .contraction import MATRIX, TILE
+
+Scope = frozenset[int]
+
+# Seconds for a step, for each entry read and written, and for each product in a matrix and outside one.
+STEP, READ, WRITE, MATRIX_PRODUCT, PLAIN_PRODUCT = 4e-5, 1.2e-9, 1.2e-9, 0.07e-9, 1.8e-9
+_ROUNDS = 12
+
+
+@attrs.define(eq=False)
+class Node:
+    """A factor, a table of ones if ``factor`` is None, or the contraction of two children."""
+
+    scope: Scope
+    children: tuple["Node", ...] = attrs.field(default=(), repr=False)
+    factor: int | None = None
+
+
+class Schedule:
+    """``steps`` lists the nodes, children first, to be run once for each assignment of ``conditioned``.
+
+    Every variable that is summed out is in both operands, so the backward pass is made of contractions too.
+    """
+
+    def __init__(self, model: Model, tree: PseudoTree, posterior: bool) -> None:
+        self.sizes: list[int] = model.domain_sizes.tolist()
+        self.posterior, self.most_variables = posterior, tree.width + 1
+        self.conditioned: list[int] = []
+        self.repeats = 1
+        self.steps = self._ordered(self._from_buckets(model, tree))
+        self._regroup()
+
+    def entries(self, scope: Iterable[int]) -> int:
+        return math.prod(map(self.sizes.__getitem__, scope))
+
+    @property
+    def seconds(self) -> float:
+        once = sum(self._cost(*(c.scope for c in n.children), n.scope) for n in self.steps if n.children)
+        return once * self.repeats * (3 if self.posterior else 1)
+
+    def fit(self, room: float, seconds: float) -> bool:
+        """Condition on variables until the tables fit in ``room`` bytes; False if it would take too long."""
+        while self.seconds <= seconds:
+            if self._peak_bytes() <= room:
+                return True
+            largest = heapq.nlargest(50, self.steps, key=lambda node: self.entries(node.scope))
+            weighted = [(node.scope, self.entries(node.scope)) for node in largest]
+            free = sorted(v for v in largest[0].scope if self.sizes[v] > 1)
+            if not free:
+                break
+            v = max(free, key=lambda v: sum(entries for scope, entries in weighted if v in scope))
+            self.conditioned.append(v)
+            self.repeats, self.sizes[v] = self.repeats * self.sizes[v], 1
+            self._regroup()
+        return False
+
+    def _from_buckets(self, model: Model, tree: PseudoTree) -> Node:
+        """Multiply each bucket's tables, smallest first, and sum a variable out once no other holds it."""
+        factors, position = model.factors, tree.position.tolist()
+        holders = np.bincount(factors.scope_vars, minlength=model.n_variables).tolist()
+        buckets: list[list[tuple[int, int, Node]]] = [[] for _ in range(model.n_variables + 1)]
+        leaves = [Node(frozenset(factors.scope(i).tolist()), factor=i) for i in range(factors.size)]
+        for v, count in enumerate(holders):
+            if self.sizes[v] > 1 and count < 2:
+                leaves += [Node(frozenset([v])) for _ in range(2 - count)]
+                holders[v] = 2
+        serial = 0
+
+        def file(node: Node) -> None:
+            nonlocal serial
+            serial += 1
+            at = min(map(position.__getitem__, node.scope), default=-1)
+            heapq.heappush(buckets[at], (self.entries(node.scope), serial, node))
+
+        for leaf in leaves or [Node(frozenset())]:
+            file(leaf)
+        for bucket in buckets:
+            while len(bucket) > 1:
+                a, b = heapq.heappop(bucket)[2], heapq.heappop(bucket)[2]
+                shared = a.scope & b.scope
+                for v in shared:
+                    holders[v] -= 1
+                file(Node((a.scope | b.scope).difference(v for v in shared if holders[v] == 1), (a, b)))
+        return buckets[-1][0][2]
+
+    def _cost(self, a: Scope, b: Scope, out: Scope) -> float:
+        first, second, shared = self.entries(a), self.entries(b), self.entries(a & b)
+        products, written = first * second // shared, self.entries(out)
+        batch = written * shared // products
+        if products < MATRIX * batch:
+            return STEP + PLAIN_PRODUCT * products + WRITE * written
+        # An operand is read again for each tile of the other.
+        read = first + second + products / math.sqrt(TILE) * (min(first, second) > TILE * batch)
+        return STEP + READ * read + MATRIX_PRODUCT * products + WRITE * written
+
+    def _regroup(self) -> None:
+        """Turn (a·b)·c into (a·c)·b wherever that is cheaper. Small tables then meet one another before they
+        meet a large one, and a chain of buckets becomes one matrix product."""
+        largest = max(self.entries(node.scope) for node in self.steps)
+        for _ in range(_ROUNDS):
+            changed = [self._rotate(node, largest) for node in self.steps if node.children]
+            self.steps = self._ordered(self.steps[-1])
+            if not any(changed):
+                break
+
+    def _rotate(self, node: Node, largest: int) -> bool:
+        if self.entries(node.children[0].scope | node.children[1].scope) * PLAIN_PRODUCT < STEP / 4:
+            return False
+        best, gain = None, STEP / 100
+        for inner, c in (node.children, node.children[::-1]):
+            if not inner.children:
+                continue
+            a, b = inner.children
+            old = self._cost(a.scope, b.scope, inner.scope) + self._cost(inner.scope, c.scope, node.scope)
+            for a, b in (inner.children, inner.children[::-1]):
+                scope = (a.scope | c.scope) & (b.scope | node.scope)
+                if len(scope) <= self.most_variables and self.entries(scope) <= largest:
+                    new = self._cost(a.scope, c.scope, scope) + self._cost(scope, b.scope, node.scope)
+                    if old - new > gain:
+                        best, gain = (Node(scope, (a, c)), b), old - new
+        node.children = best or node.children
+        return best is not None
+
+    def _ordered(self, root: Node) -> list[Node]:
+        """Depth first, beginning with the child that frees more memory (Sethi and Ullman, 1970)."""
+        nodes = [root]
+        for node in nodes:
+            nodes += node.children
+        held: dict[Node, int] = {}
+        freed: dict[Node, int] = {}
+        for node in reversed(nodes):
+            held[node], freed[node] = self.entries(node.scope), 0
+            if node.children:
+                a, b = node.children = tuple(sorted(node.children, key=freed.__getitem__, reverse=True))
+                peak = held[a] + max(freed[a], held[b] + max(freed[b], held[node]))
+                freed[node] = peak - held[node]
+        steps, stack = [], [root]
+        while stack:
+            steps.append(stack.pop())
+            stack += steps[-1].children
+        return steps[::-1]
+
+    def _peak_bytes(self) -> int:
+        live = peak = largest = 0
+        for node in self.steps:
+            entries = self.entries(node.scope)
+            live, largest = live + entries, max(largest, entries)
+            peak = max(peak, live)
+            if not self.posterior:
+                live -= sum(self.entries(child.scope) for child in node.children)
+        return 8 * (peak + 3 * largest * self.posterior)

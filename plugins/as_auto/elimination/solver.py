@@ -1,0 +1,131 @@
+"""Running a schedule of contractions for Z and, by a backward pass, the marginals."""
+
+import contextlib
+import functools
+import itertools
+import math
+
+import attrs
+import numpy as np
+
+import as_core
+from as_core import Budget, Floats, Ints, Model, PseudoTree, Settings, Solution
+
+from ..orders import search_orders
+from .contraction import OutOfTimeError, Table, contract
+from .schedule import MATRIX_PRODUCT, STEP, Node, Schedule
+
+_UNTIMED_SECONDS = 600.0  # as predicted from counts
+_PASS_ENTRY, _PASS_FACTOR = 7e-9, 2e-6  # seconds in the mini-bucket heuristic's single pass
+_HOPELESS = 1e4
+
+
+def solve(model: Model, settings: Settings, budget: Budget) -> Solution | None:
+    """The exact answer by bucket elimination, or None if that is beyond the time or the i-bound."""
+    budget.announce("ordering")
+    ordered = search_orders(model, settings, budget.share(0.4))
+    budget.announce("eliminating")
+    solution = eliminate(model, ordered.tree, settings, budget)
+    return solution and attrs.evolve(
+        solution, settings={"options": ordered.options}, notes=(ordered.note, *solution.notes)
+    )
+
+
+def seconds(model: Model, tree: PseudoTree, settings: Settings) -> float:
+    """About how long :func:`eliminate` takes; infinite beyond the i-bound or hours."""
+    return _plan(model, tree, settings.i_bound, settings.memory, settings.posterior)[0]
+
+
+def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Solution | None:
+    """Exact ln Z of a model without evidence and, with ``settings.posterior``, its marginals.
+
+    None if the order's width exceeds ``settings.i_bound``, or the budget is too short.
+    """
+    predicted, schedule = _plan(model, tree, settings.i_bound, settings.memory, settings.posterior)
+    if predicted > (1.5 * budget.left() if budget.timed else _UNTIMED_SECONDS):
+        return None
+    note = f"Bucket elimination gives the exact answer at width {tree.width}"
+    if schedule is None:
+        whole = attrs.evolve(settings, i_bound=tree.width, paper=True, options={})
+        log_z = as_core.registry().find("heuristic", "wmb").function(model, tree, whole, budget).log_upper
+        return Solution(log_z=log_z, notes=(f"{note}.",)) if log_z < math.inf else None
+    if schedule.conditioned:
+        note += f", in {schedule.repeats:,} parts so as to fit the memory"
+    with contextlib.suppress(OutOfTimeError):
+        log_z, marginals = _run(model, schedule, budget)
+        return Solution(log_z=log_z, marginals=marginals, notes=(f"{note}.",))
+    return None
+
+
+@functools.lru_cache(1)
+def _plan(
+    model: Model, tree: PseudoTree, i_bound: int | None, memory: int, posterior: bool
+) -> tuple[float, Schedule | None]:
+    """The predicted seconds and a schedule; none where tables are so many and small that one compiled pass
+    of unsplit mini-buckets is quicker."""
+    sizes = model.domain_sizes
+    entries = float(as_core.table_entries(tree.context_ptr, tree.context_vars, sizes) @ sizes[tree.order])
+    if (i_bound is not None and tree.width > i_bound) or entries * MATRIX_PRODUCT > _HOPELESS:
+        return math.inf, None
+    room = max(memory - as_core.OVERHEAD, memory / 8) - 2 * model.factors.log_values.nbytes
+    tables = model.factors.size + model.n_variables
+    quicker = entries * _PASS_ENTRY < 2 * tables * STEP + 0.02
+    if quicker and not posterior and 48 * entries + 64 * (len(tree.context_vars) + tables) < room:
+        return entries * _PASS_ENTRY + tables * _PASS_FACTOR, None
+    schedule = Schedule(model, tree, posterior)
+    return (schedule.seconds, schedule) if schedule.fit(0.9 * room, _HOPELESS) else (math.inf, None)
+
+
+def _run(model: Model, schedule: Schedule, budget: Budget) -> tuple[float, Floats | None]:
+    sizes, root = model.domain_sizes, schedule.steps[-1]
+    log_z, log_masses = -math.inf, np.full(sizes.sum(), -math.inf)
+    for values in itertools.product(*(range(sizes[v]) for v in schedule.conditioned)):
+        fixed = dict(zip(schedule.conditioned, values, strict=True))
+        tables: dict[Node, Table] = {}
+        take = tables.__getitem__ if schedule.posterior else tables.pop
+        for node in schedule.steps:
+            if node.children:
+                left, right = node.children
+                tables[node] = contract(take(left), take(right), node.scope, sizes, budget)
+            else:
+                tables[node] = _leaf(model, node, fixed)
+        log_part = tables[root].logs()[0]
+        log_z = float(np.logaddexp(log_z, log_part))
+        if schedule.posterior:
+            masses = _backward(schedule, tables, sizes, budget)
+            for v, value in fixed.items():
+                masses[v] = np.where(np.arange(sizes[v]) == value, log_part, -math.inf)
+            part = np.concatenate([np.empty(0), *(masses.get(v, [log_part]) for v in range(len(sizes)))])
+            log_masses = np.logaddexp(log_masses, part)
+    return log_z, np.exp(log_masses - log_z) if schedule.posterior and log_z > -math.inf else None
+
+
+def _leaf(model: Model, node: Node, fixed: dict[int, int]) -> Table:
+    if node.factor is None:
+        scope = list(node.scope)
+        values = np.zeros(model.domain_sizes[scope]).ravel()
+    else:
+        scope, values = model.factors.scope(node.factor).tolist(), model.factors.log_table(node.factor)
+    if not node.scope.isdisjoint(fixed):
+        index = tuple(fixed.get(v, slice(None)) for v in scope)
+        values = np.ravel(values.reshape(model.domain_sizes[scope])[index])
+    return Table(tuple(v for v in scope if v not in fixed), values)
+
+
+def _backward(
+    schedule: Schedule, tables: dict[Node, Table], sizes: Ints, budget: Budget
+) -> dict[int, Floats]:
+    """For each free variable, the log weight of each of its values. It uses ``tables`` up.
+
+    A node's *outside* is the rest of the model summed onto the node's scope.
+    """
+    outside, masses = {schedule.steps[-1]: Table((), np.zeros(1))}, dict[int, Floats]()
+    for node in reversed(schedule.steps):
+        rest = outside.pop(node)
+        for child, sibling in zip(node.children, node.children[::-1], strict=True):
+            outside[child] = contract(rest, tables[sibling], child.scope, sizes, budget)
+        for child in node.children:
+            table = tables.pop(child)
+            for v in () if child.children else [v for v in table.scope if v not in masses]:
+                masses[v] = contract(table, outside[child], {v}, sizes, budget).logs()
+    return masses

@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import as_core
+from as_auto.elimination import contraction, eliminate, seconds, solve
+from as_core import Budget, Settings
+from helpers import brute_force, grid_model, log_joint, random_model
+
+
+def tree_of(model, seed=0):
+    return as_core.PseudoTree.from_order(model, np.random.default_rng(seed).permutation(model.n_variables))
+
+
+def scaled(model, scale, evidence=None):
+    factors = model.factors._replace(log_values=scale * model.factors.log_values)
+    return as_core.Model(model.domain_sizes, factors, evidence or {}).conditioned()
+
+
+def true_marginals(model):
+    joint = np.exp(log_joint(model) - brute_force(model))
+    return np.concatenate([np.moveaxis(joint, v, 0).reshape(d, -1).sum(1) for v, d in enumerate(joint.shape)])
+
+
+@settings(derandomize=True, deadline=None, max_examples=150)
+@given(
+    seed=st.integers(0, 10**6),
+    n_factors=st.integers(0, 16),
+    scale=st.sampled_from([1, 100, 2000]),
+    memory=st.sampled_from([60_000, 1 << 30]),
+    posterior=st.booleans(),
+    tile=st.sampled_from([8, 1 << 15]),
+    small=st.sampled_from([0, 1 << 11]),
+)
+def test_agrees_with_enumeration(seed, n_factors, scale, memory, posterior, tile, small):
+    model = scaled(random_model(seed, 8, n_factors), scale, {0: 1})
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in {"TILE": tile, "SMALL": small, "MATRIX": 4, "_RUN": 2}.items():
+            patch.setattr(contraction, name, value)
+        solution = eliminate(
+            model, tree_of(model, seed), Settings(memory=memory, posterior=posterior), Budget()
+        )
+    assert solution.log_z == pytest.approx(brute_force(model), abs=1e-9)
+    if posterior and solution.log_z > -math.inf:
+        np.testing.assert_allclose(solution.marginals, true_marginals(model), atol=1e-9)
+
+
+@pytest.mark.parametrize("coupling", [1, 30, 700])
+def test_conditioning_and_tiles_leave_the_answer_alone(coupling):
+    model = grid_model(6, 6, coupling=coupling, wrap=True)
+    narrow = as_core.PseudoTree.from_order(model, np.arange(36))
+    expected = eliminate(model, narrow, Settings(posterior=True), Budget())
+    wide = tree_of(model, 1)
+    found = eliminate(model, wide, Settings(memory="4M", posterior=True), Budget())
+    assert wide.width > 15
+    assert "parts" in found.notes[0]
+    assert found.log_z == pytest.approx(expected.log_z, rel=1e-13)
+    assert found.log_z == pytest.approx(eliminate(model, narrow, Settings(), Budget()).log_z, rel=1e-13)
+    np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-9)
+
+
+def test_the_only_solution_may_trail_by_any_amount():
+    n, trailing = 13, np.array([0, -400 * math.log(10)])
+    last_only = np.append(np.full(2**n - 1, -np.inf), 0).reshape([2] * n)
+    factors = [([v], trailing) for v in range(n)] + [(range(n), last_only)]
+    model = as_core.Model.from_factors([2] * n, factors, log=True)
+    solution = eliminate(model, tree_of(model), Settings(posterior=True), Budget())
+    assert solution.log_z == pytest.approx(n * trailing[1], rel=1e-14)
+    np.testing.assert_allclose(solution.marginals, [0, 1] * n)
+
+
+def test_declines_beyond_the_i_bound_or_the_budget():
+    model = grid_model(8, 8)
+    tree = tree_of(model)
+    assert seconds(model, tree, Settings(i_bound=tree.width - 1)) == math.inf
+    assert eliminate(model, tree, Settings(i_bound=tree.width - 1), Budget()) is None
+    assert eliminate(model, tree, Settings(), Budget(as_core.clock())) is None
+    assert eliminate(model, tree, Settings(), Budget(stop=np.ones(1, np.uint8))) is None
+    assert eliminate(model, tree, Settings(i_bound=tree.width), Budget()).log_z > 0
+
+
+def test_the_solver_finds_its_own_order():
+    model = grid_model(4, 4)
+    assert solve(model, Settings(seed=0), Budget()).log_z == pytest.approx(brute_force(model))
