@@ -34,13 +34,13 @@ class Messages:
     """For each message, the message that absorbed it, or −1."""
     log_upper: float = math.inf
     """A certain upper bound on ln Z, if the heuristic has one."""
-    monotone: bool = False
-    """Whether it is certain that no OR node's children, with their costs, sum to more than its own value.
-    No probe can then exceed the root's value, which allows a tighter upper bound."""
     i_bound: int | None = None
     """The iB that was used, if the heuristic has one."""
     options: Mapping[str, Any] = attrs.field(factory=dict)
     """The ``PLUGIN.KEY`` options that would rebuild these messages without a clock."""
+    monotone: bool = False
+    """Whether it is certain that no OR node's children, with their costs, sum to more than its own value.
+    No probe can then exceed the root's value, which allows a tighter upper bound."""
 
 
 class Probes(NamedTuple):
