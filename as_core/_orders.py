@@ -4,11 +4,14 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ._jit import kernel
 from ._model import Model
 from ._tables import offsets
 from ._types import Flags, Floats, Ints
+
+_Pool = NDArray[np.uint32]
 
 HUB_DEGREE = 48
 HUB_BYTES = 1 << 25
@@ -123,13 +126,13 @@ class _State(NamedTuple):
 
 
 @kernel(inline="always")
-def _mark(adjacent: Flags, row: int, pool: Ints, start: int, length: int, value: int) -> None:
+def _mark(adjacent: Flags, row: int, pool: _Pool, start: int, length: int, value: int) -> None:
     for i in range(start, start + length):
         adjacent[row, pool[i]] = value
 
 
 @kernel
-def _count_fill(state: _State, pool: Ints) -> int:
+def _count_fill(state: _State, pool: _Pool) -> int:
     """Set the degrees, the fills and the hubs' rows. Each edge is seen from its end with the longer list."""
     start, length, _, row, adjacent, weight, degree, fill = state[:8]
     work = 0
@@ -170,7 +173,7 @@ def _settle(key: Floats, heap: Ints, place: Ints, size: int, at: int, v: int, sc
 @kernel
 def _greedy(
     state: _State,
-    pool: Ints,
+    pool: _Pool,
     log_sizes: Floats,
     scoring: tuple[Floats, float, float],
     log_cap: float,

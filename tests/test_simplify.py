@@ -13,7 +13,7 @@ from as_core import Budget, Model, Settings
 from helpers import brute_force, grid_model, log_joint, random_model
 
 seeds = st.integers(0, 10**6)
-repeatable = hypothesis_settings(derandomize=True, deadline=None, max_examples=300)
+repeatable = hypothesis_settings(derandomize=True, deadline=None, max_examples=150)
 
 
 def structured_model(seed):

@@ -21,7 +21,7 @@ OPTION = "auto.order"
 KINDS = ("min-fill", "sweep", "layer")
 ENTRIES_A_SECOND = 3e8
 """About how fast exact elimination is."""
-STEPS_A_SECOND = 4e8
+STEPS_A_SECOND = 6e8
 """Without a deadline, the search tells the time by its count of steps."""
 UNTIMED_SECONDS = 1.0
 WORTH = 0.3

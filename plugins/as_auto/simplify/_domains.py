@@ -3,7 +3,7 @@
 import numpy as np
 
 import as_core
-from as_core import Flags, Floats, Ints, Model, Tables
+from as_core import Flags, Ints, Model, Tables, scope_of, table_of
 
 from ._lists import Incidence, incidence, ranges
 
@@ -43,10 +43,10 @@ def _propagate(
     while height and not stop[0]:
         height -= 1
         f = stack[height]
-        scope = as_core.scope_of(factors, f)
+        scope = scope_of(factors, f)
         for v in scope:
             value[v] = first[v]
-        for entry in as_core.table_of(factors, f):
+        for entry in table_of(factors, f):
             possible = entry > -np.inf
             for v in scope:
                 possible = possible and alive[value[v]] > 0
@@ -110,13 +110,13 @@ def _twins(model: Model, first: Ints) -> Ints:
         return twin
     nonzero_ptr = np.searchsorted(nonzero, table_ptr)
     pairs = np.flatnonzero(np.diff(scope_ptr) == 2)
-    ends = scope_vars[scope_ptr[pairs, None] + [0, 1]]
+    ends = scope_vars[scope_ptr[pairs, None] + np.arange(2)]
     one_to_one = np.flatnonzero((sizes[ends] == np.diff(nonzero_ptr)[pairs, None]).all(axis=1))
     chosen = one_to_one[np.unique(ends[one_to_one].max(axis=1), return_index=True)[1]]
     pairs, counts = pairs[chosen], sizes[ends[chosen, 0]]
     entries = nonzero[ranges(nonzero_ptr[pairs], counts)] - np.repeat(table_ptr[pairs], counts)
     values = np.divmod(entries, np.repeat(counts, counts)) + np.repeat(first[ends[chosen]], counts, axis=0).T
-    twin[values.max(axis=0)] = values.min(axis=0)
+    twin[np.maximum(*values)] = np.minimum(*values)
     while not np.array_equal(further := twin[twin], twin):
         twin = further
     return twin
@@ -126,7 +126,7 @@ def _twins(model: Model, first: Ints) -> Ints:
 def _blank_independent(factors: Tables, sizes: Ints, slots: Ints) -> None:
     """Write −1 to the ``slots`` of ``factors.scope_vars`` along whose axes the table is constant."""
     for f in range(len(factors.scope_ptr) - 1):
-        table = as_core.table_of(factors, f)
+        table = table_of(factors, f)
         stride = len(table)
         for slot in range(factors.scope_ptr[f], factors.scope_ptr[f + 1]):
             block, stride, i = stride, stride // sizes[factors.scope_vars[slot]], 0
@@ -142,7 +142,7 @@ def _substitute(model: Model, sizes: Ints, replacement: Ints, source_ptr: Ints, 
     Where the replacement of ``v`` is at ``x``, ``v`` is at ``source[source_ptr[v] + x]``. A replacement
     that is −1 or has one value is at 0 and leaves the scope.
     """
-    out = Tables(*(np.zeros_like(array) for array in model.factors))
+    out = Tables._make(map(np.zeros_like, model.factors))
     replacement = np.where(sizes[replacement] > 1, replacement, -1)
     _gather(model.factors, model.domain_sizes, (replacement, source_ptr, source), out)
     scope_vars, log_values = out.scope_vars[: out.scope_ptr[-1]], out.log_values[: out.table_ptr[-1]]
@@ -153,7 +153,7 @@ def _substitute(model: Model, sizes: Ints, replacement: Ints, source_ptr: Ints, 
 def _gather(factors: Tables, sizes: Ints, substitution: tuple[Ints, Ints, Ints], out: Tables) -> None:
     """Each new table first holds the indices of its entries in the old one, grown an axis at a time."""
     replacement, source_ptr, source = substitution
-    index: Floats = out.log_values
+    index = out.log_values
     for f in range(len(factors.scope_ptr) - 1):
         begin, end = factors.scope_ptr[f], factors.scope_ptr[f + 1]
         at, base, count = out.scope_ptr[f], out.table_ptr[f], 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 import as_core
-from as_core import Flags, Ints, Model, Tables
+from as_core import Flags, Ints, Model, Tables, add_onto, log_product, log_sum_last, scope_of, table_of
 
 from ._domains import ROUNDING
 from ._lists import Incidence, incidence, select
@@ -32,8 +32,8 @@ def merge_subsumed(model: Model) -> Model:
     _merge(merged, model.domain_sizes, ranked, incidence(model, ranked), host)
     kept = select(merged, np.flatnonzero((host == np.arange(factors.size)) & (arity > 0)))
     constant = factors.log_values[factors.table_ptr[:-1][arity == 0]].sum()
-    tails = kept.scope_ptr[-1:], kept.scope_vars[:0], kept.table_ptr[-1:] + 1, [constant]
-    return Model(model.domain_sizes, Tables(*map(np.append, kept, tails)))
+    tails = kept.scope_ptr[-1:], kept.scope_vars[:0], kept.table_ptr[-1:] + 1, np.array([constant])
+    return Model(model.domain_sizes, Tables._make(np.hstack(pair) for pair in zip(kept, tails, strict=True)))
 
 
 @as_core.kernel
@@ -42,23 +42,23 @@ def _merge(factors: Tables, sizes: Ints, ranked: Ints, uses: Incidence, host: In
     wider factors of its rarest variable."""
     for rank in range(1, len(ranked)):
         f, g = ranked[rank], ranked[rank - 1]
-        scope = as_core.scope_of(factors, f)
+        scope = scope_of(factors, f)
         at, end = uses.ptr[scope[0]], uses.ptr[scope[0] + 1]
         for v in scope:
             if uses.ptr[v + 1] - uses.ptr[v] < end - at:
                 at, end = uses.ptr[v], uses.ptr[v + 1]
         while True:
             shared = 0
-            for u in as_core.scope_of(factors, g):
+            for u in scope_of(factors, g):
                 for v in scope:
                     shared += u == v
             if shared == len(scope):
                 g = host[f] = host[g]
-                out, table = as_core.table_of(factors, g), as_core.table_of(factors, f)
-                as_core.add_onto(out, as_core.scope_of(factors, g), table, scope, sizes)
+                out, table = table_of(factors, g), table_of(factors, f)
+                add_onto(out, scope_of(factors, g), table, scope, sizes)
                 break
             g, at = uses.factors[at], at + 1  # the list holds f itself, which ends the search
-            if len(as_core.scope_of(factors, g)) <= len(scope):
+            if len(scope_of(factors, g)) <= len(scope):
                 break
 
 
@@ -101,7 +101,10 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
     pool.scope_ptr[count], pool.table_ptr[count] = factors.scope_ptr[-1], factors.table_ptr[-1] + 1
 
     buckets = _Buckets(
-        np.full(n, -1), *np.empty((2, len(pool.scope_vars)), np.int64), np.zeros(pool.size, np.uint8)
+        np.full(n, -1),
+        np.empty_like(pool.scope_vars),
+        np.empty_like(pool.scope_vars),
+        np.zeros(pool.size, np.uint8),
     )
     around = _Around(
         *(np.zeros(length, np.int64) for length in (MAX_DEGREE + 1, n, MAX_DEGREE + 1, MAX_LOOKS))
@@ -201,8 +204,8 @@ def _sum_out(
         if entries * sizes[v] > len(product):
             product = np.empty(entries * sizes[v])
         items, message = around.items[:n_items], pool.log_values[base : base + entries]
-        as_core.log_product(product, pool.scope_vars[at : at + degree + 1], pool, pool, items, sizes)
-        as_core.log_sum_last(message, product[: entries * sizes[v]], 1.0)
+        log_product(product, pool.scope_vars[at : at + degree + 1], pool, pool, items, sizes)
+        log_sum_last(message, product[: entries * sizes[v]], 1.0)
         for f in items:
             buckets.spent[f] = 1
         # A childless variable of a Bayesian network leaves a constant, and so may make its parents childless.

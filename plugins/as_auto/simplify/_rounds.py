@@ -12,7 +12,8 @@ from as_core import Budget, Ints, Model, Settings, Tables
 from ._domains import drop_redundant, keep_values, supported_values
 from ._products import merge_subsumed, sum_out_cheap
 
-MAX_ROUNDS = 32
+MAX_ROUNDS, MAX_ENTRIES = 32, 20_000_000
+"""Rounds end at either count, the second being of table entries over all the rounds."""
 COPIES = 8
 """The steps hold up to this many arrays as large as the model's tables."""
 RESERVED_BYTES = 300 << 20
@@ -50,8 +51,9 @@ def simplify(model: Model, settings: Settings, budget: Budget, *, eliminate: boo
     origins = np.arange(sizes.sum()) - np.repeat(as_core.offsets(sizes)[:-1], sizes)
     if COPIES * model.factors.log_values.nbytes > max(settings.memory - RESERVED_BYTES, 1 << 24):
         return Simplified(model, ("The model is too large to simplify within the memory.",), origins)
+    entries = 0
     for _ in range(MAX_ROUNDS):
-        before = _measure(model)
+        before, entries = _measure(model), entries + len(model.factors.log_values)
         alive = supported_values(model, budget.stop)
         if budget.stop[0]:
             break
@@ -67,7 +69,7 @@ def simplify(model: Model, settings: Settings, budget: Budget, *, eliminate: boo
         model = merge_subsumed(model)
         if model.factors.log_values[-1] == -math.inf:
             return _impossible(model)
-        if _measure(model) == before:
+        if _measure(model) == before or entries > MAX_ENTRIES:
             break
     note = f"Simplifying took {_describe(original)} to {_describe(model)}."
     return Simplified(model, (note,), None if removing else origins)

@@ -1,0 +1,182 @@
+"""Greedy orders, annealing, and the search among them."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import settings as hypothesis_settings
+from hypothesis import strategies as st
+
+import as_core
+from as_auto import rotations
+from as_auto.orders import search_orders
+from as_auto.simplify import simplify
+from as_core import Budget, Graph, Model, PseudoTree, Settings, Tables
+from helpers import SHARED, grid_model, needs_shared, random_model
+
+seeds = st.integers(0, 10**6)
+repeatable = hypothesis_settings(derandomize=True, deadline=None, max_examples=40)
+
+
+def graph_model(edges):
+    edges = np.array(edges)
+    ptr = np.arange(len(edges) + 1)
+    return Model(
+        np.full(edges.max() + 1, 2), Tables(2 * ptr, edges.ravel(), 4 * ptr, np.zeros(4 * len(edges)))
+    )
+
+
+def shuffled(model, seed):
+    numbers = np.random.default_rng(seed).permutation(model.n_variables)
+    return Model(model.domain_sizes, model.factors._replace(scope_vars=numbers[model.factors.scope_vars]))
+
+
+def tangle(seed, n=40):
+    return random_model(seed, n=n, n_factors=2 * n, max_domain=4)
+
+
+def eliminations(model, order):
+    """Each variable, with the adjacency matrix of those left when its turn comes."""
+    adjacent = np.zeros((model.n_variables,) * 2, bool)
+    for i in range(model.factors.size):
+        adjacent[np.ix_(*[model.factors.scope(i)] * 2)] = True
+    for v in order:
+        np.fill_diagonal(adjacent, False)
+        yield v, adjacent
+        adjacent |= np.outer(adjacent[v], adjacent[v])
+        adjacent[v] = adjacent[:, v] = False
+
+
+def log_cost(model, order):
+    sizes = model.domain_sizes.astype(float)
+    return math.log(sum(sizes[v] * sizes[adjacent[v]].prod() for v, adjacent in eliminations(model, order)))
+
+
+@repeatable
+@given(seeds, st.booleans(), st.sampled_from([0, 0.5]), st.sampled_from([0, 1]))
+def test_each_greedy_step_takes_the_least_score(seed, with_hubs, per_degree, damping):
+    rng, n = np.random.default_rng(seed), 70
+    edges = [rng.choice(n, 2, replace=False) for _ in range(130)]
+    edges += [(hub, v) for hub in range(3 * with_hubs) for v in range(hub + 1, n) if rng.random() < 0.8]
+    model, offset, weights = graph_model([*edges, (0, n - 1)]), rng.random(n), rng.integers(1, 4, n)
+    found = as_core.greedy_order(
+        Graph.of(model), offset, weights=weights, per_degree=per_degree, damping=damping
+    )
+    for step, (v, adjacent) in enumerate(eliminations(model, found.order)):
+        around = adjacent * weights
+        fill, degree = (around @ ~(adjacent | np.eye(n, dtype=bool)) * around).sum(1) / 2, around.sum(1)
+        score = fill / (1 + damping * degree) + per_degree * degree + offset
+        assert score[v] == score[found.order[step:]].min()
+    assert found.log_cost == pytest.approx(log_cost(model, found.order))
+
+
+def test_a_pass_over_its_cap_still_gives_every_variable():
+    found = as_core.greedy_order(Graph.of(grid_model(8, 8)), np.zeros(64), log_cap=5.0)
+    assert found.log_cost == math.inf
+    assert sorted(found.order) == list(range(64))
+
+
+def test_min_fill_is_seeded_and_restarts_help():
+    model = tangle(0, n=80)
+    order = as_core.min_fill(model, 1)
+    assert np.array_equal(order, as_core.min_fill(model, 1))
+    assert log_cost(model, order) < log_cost(model, as_core.min_fill(model, 1, tries=1))
+
+
+@pytest.mark.parametrize(("rim", "width"), [(0, 1), (1, 2)])
+def test_work_is_linear_around_a_hub(rim, width):
+    n = 20_000
+    model = graph_model([(0, v) for v in range(1, n)] + [(v, v + 1) for v in range(1, rim * (n - 1))])
+    found = as_core.greedy_order(Graph.of(model), np.random.default_rng(0).random(n))
+    assert PseudoTree.from_order(model, found.order).width == width
+    assert found.work < 200 * n
+
+
+@repeatable
+@given(seeds)
+def test_rotations_keep_the_contexts_true(seed):
+    model, states = tangle(seed, n=25), []
+    tree, bottom_up = PseudoTree.from_order(model, np.arange(25)), rotations._bottom_up
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            rotations, "_bottom_up", lambda state, out: states.append(state) or bottom_up(state, out)
+        )
+        order, _ = rotations.anneal(Graph.of(model), tree, np.random.default_rng(seed), Budget().stop)
+    after, (state,) = PseudoTree.from_order(model, order), states
+    for v in range(25):
+        assert sorted(state.cells[state.start[v] :][: state.width[v]]) == sorted(after.context(v))
+    assert math.log(state.entries.sum()) == pytest.approx(log_cost(model, order))
+    assert log_cost(model, order) < log_cost(model, tree.order)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("side", "wrap"), [(20, False), (10, True)])
+def test_lattices_get_their_width_whatever_the_numbering(side, wrap, seed):
+    found = search_orders(shuffled(grid_model(side, side, wrap=wrap), seed), Settings(seed=seed), Budget())
+    widths = {other.kind: other.tree.width for other in found.alternatives}
+    assert widths["sweep"] <= 20 < widths["min-fill"]
+    assert found.tree.width <= 21
+
+
+def test_the_larger_side_of_a_bipartite_graph_goes_first():
+    model = graph_model(list(itertools.product(range(20), range(20, 60))))
+    found = search_orders(model, Settings(seed=0, options={"auto.order": "layer:0"}), Budget())
+    assert sorted(found.tree.order[:40]) == list(range(20, 60))
+    assert found.tree.width == 20
+
+
+def test_every_alternative_replays_from_its_options():
+    model = tangle(3, n=60)
+    found = search_orders(model, Settings(seed=5), Budget(as_core.clock() + 0.2))
+    for other in found.alternatives:
+        again = search_orders(model, Settings(seed=5, options=other.options), Budget(deadline=0))
+        assert np.array_equal(again.tree.order, other.tree.order)
+        assert other.log_cost == pytest.approx(log_cost(model, other.tree.order))
+
+
+def test_a_search_goes_on_from_an_earlier_one():
+    model, settings = grid_model(19, 19), Settings(seed=0)
+    first = search_orders(model, settings, Budget(deadline=0))
+    second = search_orders(model, settings, Budget(), start=first)
+    assert second.log_cost < first.log_cost - 1
+    assert second.trials > first.trials
+    assert second.recipe == search_orders(model, settings, Budget(), start=first).recipe
+    replayed = search_orders(model, Settings(seed=0, options=second.options), Budget())
+    assert np.array_equal(replayed.tree.order, second.tree.order)
+
+
+def test_a_cheap_model_gets_one_pass():
+    assert search_orders(grid_model(4, 4), Settings(seed=0), Budget()).trials == 1
+
+
+def test_an_interrupted_search_returns_an_order():
+    found = search_orders(grid_model(9, 9), Settings(seed=0), Budget(stop=np.ones(1, np.uint8)))
+    assert sorted(found.tree.order) == list(range(81))
+
+
+def test_no_variables_have_the_empty_order():
+    model = Model.from_factors([], [])
+    assert len(as_core.min_fill(model, 0)) == search_orders(model, Settings(seed=0), Budget()).tree.width == 0
+
+
+def test_the_users_order_is_obeyed():
+    order = np.arange(36)[::-1]
+    found = search_orders(grid_model(6, 6), Settings(seed=0, order=order), Budget())
+    assert np.array_equal(found.tree.order, order)
+    assert found.options == {}
+
+
+@pytest.mark.parametrize("recipe", ["best", "min-fill", "sweep:-1", 7])
+def test_a_bad_recipe_is_named(recipe):
+    with pytest.raises(as_core.InputError, match=r"auto\.order"):
+        search_orders(grid_model(2, 2), Settings(seed=0, options={"auto.order": recipe}), Budget())
+
+
+@needs_shared
+def test_annealing_beats_min_fill_a_hundredfold_on_a_pedigree():
+    path = SHARED / "benchmarks/models/linkage_19.uai"
+    model = as_core.load(path, evidence=f"{path}.evid").conditioned()
+    found = search_orders(simplify(model, Settings(), Budget()).model, Settings(seed=0), Budget())
+    assert found.log_cost < log_cost(model, as_core.min_fill(model, 0)) - math.log(100)
