@@ -50,7 +50,7 @@ def test_agrees_with_enumeration(seed, n_factors, scale, memory, posterior, tile
 
 @pytest.mark.parametrize("coupling", [1, 30, 700])
 def test_conditioning_and_tiles_leave_the_answer_alone(coupling):
-    model = grid_model(6, 6, coupling=coupling, wrap=True)
+    model = grid_model(6, 6, coupling=coupling, wrap=True).conditioned()
     narrow = as_core.PseudoTree.from_order(model, np.arange(36))
     expected = eliminate(model, narrow, Settings(posterior=True), Budget())
     wide = tree_of(model, 1)
@@ -66,14 +66,14 @@ def test_the_only_solution_may_trail_by_any_amount():
     n, trailing = 13, np.array([0, -400 * math.log(10)])
     last_only = np.append(np.full(2**n - 1, -np.inf), 0).reshape([2] * n)
     factors = [([v], trailing) for v in range(n)] + [(range(n), last_only)]
-    model = as_core.Model.from_factors([2] * n, factors, log=True)
+    model = as_core.Model.from_factors([2] * n, factors, log=True).conditioned()
     solution = eliminate(model, tree_of(model), Settings(posterior=True), Budget())
     assert solution.log_z == pytest.approx(n * trailing[1], rel=1e-14)
     np.testing.assert_allclose(solution.marginals, [0, 1] * n)
 
 
 def test_declines_beyond_the_i_bound_or_the_budget():
-    model = grid_model(8, 8)
+    model = grid_model(8, 8).conditioned()
     tree = tree_of(model)
     assert seconds(model, tree, Settings(i_bound=tree.width - 1)) == math.inf
     assert eliminate(model, tree, Settings(i_bound=tree.width - 1), Budget()) is None
@@ -83,5 +83,5 @@ def test_declines_beyond_the_i_bound_or_the_budget():
 
 
 def test_the_solver_finds_its_own_order():
-    model = grid_model(4, 4)
+    model = grid_model(4, 4).conditioned()
     assert solve(model, Settings(seed=0), Budget()).log_z == pytest.approx(brute_force(model))

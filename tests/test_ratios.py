@@ -52,7 +52,7 @@ def test_ratios_multiply_to_the_model(seed, i_bound, n_factors, scale, absorbers
 
 @pytest.mark.parametrize("seed", range(10))
 def test_an_exact_heuristic_is_recognised_without_absorbers(seed):
-    model = random_model(seed)
+    model = random_model(seed).conditioned()
     tree, messages = set_up(model, 7)
     ratios = ratio_tables(model, tree, without_absorbers(messages), skip_exact=True, memory=GIGABYTE)
     assert ratios.exact.all()
@@ -61,7 +61,7 @@ def test_an_exact_heuristic_is_recognised_without_absorbers(seed):
 
 
 def test_a_slightly_wrong_message_is_not_exact():
-    model = random_model(1, zeros=0)
+    model = random_model(1, zeros=0).conditioned()
     tree, messages = set_up(model, 7)
     messages.tables.log_values[0] += 1e-9
     ratios = ratio_tables(model, tree, messages, skip_exact=True, memory=GIGABYTE)
@@ -88,7 +88,7 @@ def changed(array, value):
     ],
 )
 def test_broken_messages_are_refused_with_the_cause(field, spoil, cause):
-    model = random_model(1)
+    model = random_model(1).conditioned()
     tree, messages = set_up(model, 2)
     broken = attrs.evolve(messages, **{field: spoil(messages)})
     with pytest.raises(as_core.PluginError, match=cause):
@@ -96,6 +96,6 @@ def test_broken_messages_are_refused_with_the_cause(field, spoil, cause):
 
 
 def test_tables_that_do_not_fit_are_refused():
-    model = random_model(1)
+    model = random_model(1).conditioned()
     with pytest.raises(as_core.InputError, match="memory"):
         ratio_tables(model, *set_up(model, 2), skip_exact=False, memory=100)

@@ -63,7 +63,7 @@ def partition(model: Model, tree: PseudoTree, i_bound: int, max_entries: float =
     heights = np.sort(owner * n + n - 1 - tree.position[factors.scope_vars]) - owner * n
     by_height = tree.order[::-1].copy()
     bucket_ptr, ends, heights, absorber = _partition(
-        factors.scope_ptr.copy(), heights, model.domain_sizes[by_height], i_bound + 1, float(max_entries)
+        factors.scope_ptr, heights, model.domain_sizes[by_height], i_bound + 1, float(max_entries)
     )
     absorbed = np.flatnonzero(absorber >= 0)
     return MiniBuckets(

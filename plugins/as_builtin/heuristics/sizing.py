@@ -66,7 +66,7 @@ def choose(
     needed = peak_bytes(buckets, iterate=passes != 1)
     if needed > room:
         raise InputError(
-            f"the tables at i-bound {i_bound} need {needed / 2**20:,.0f} MB and {max(room, 0) / 2**20:,.0f} MB"
-            " are left: lower the i-bound or raise the memory"
+            f"the tables at i-bound {i_bound} need {needed / 2**20:,.0f} MB and {max(room, 0) / 2**20:,.0f}"
+            " MB are left: lower the i-bound or raise the memory"
         )
     return buckets, i_bound, entries
