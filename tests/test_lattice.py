@@ -161,6 +161,10 @@ def test_a_model_without_a_solution_has_only_dead_probes():
     assert list(probes.log_values) == [-np.inf] * 3
 
 
+def test_couplings_beyond_its_range_are_declined():
+    assert solution_of(grid_model(5, 5, coupling=300)) is None
+
+
 def graph_model(n, edges):
     return as_core.Model.from_factors([2] * n, [(edge, [[2, 1], [1, 2]]) for edge in edges])
 

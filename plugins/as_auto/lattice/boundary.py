@@ -25,7 +25,7 @@ REORDER = {"reassoc", "contract", "nsz"}
 TINY = 1e-280
 CANCELLED = 1e-10
 """A difference this small beside its terms counts as zero, so that rounding error is never a pivot."""
-LOG_RANGE = 120.0
+LOG_RANGE = 200.0
 """How far below its table's largest an entry can lie, in a proposal. Zeros are raised to that too."""
 
 
@@ -37,6 +37,15 @@ class Boundaries(NamedTuple):
     own: Floats
     """``Grid.left`` times ``Grid.site``."""
     up: Floats
+
+
+def within_range(grid: Grid) -> bool:
+    """Whether raising small entries leaves the proposal sound. If not, its probes can agree on an
+    answer that is far too low. A site's own table can be steeper, unless a zero beside it overrules it."""
+    tables = [grid.left, grid.up]  # each has a maximum of 0
+    if any(np.isinf(table).any() for table in tables):
+        tables.append(grid.site - np.maximum(grid.site.max(-1, keepdims=True), -1e300))
+    return all(table.min(where=np.isfinite(table), initial=0) > -0.75 * LOG_RANGE for table in tables)
 
 
 def boundaries(grid: Grid, bond: int, stop: Flags) -> Boundaries:

@@ -8,7 +8,7 @@ import numpy as np
 
 import as_core
 
-from .boundary import boundaries
+from .boundary import boundaries, within_range
 from .grid import Grid
 from .layout import lay_out
 from .particles import BLOCK
@@ -16,6 +16,8 @@ from .samplers import OpenSampler, WrappedSampler, reach_range
 
 OPEN_BONDS = (12, 8, 6, 4, 3, 2, 1)
 WRAPPED_BONDS = (6, 5, 4, 3, 2, 1)
+MAX_STATES = 48
+"""Of a chain at one site, unless the user asks for more; so that a row is swept in a moment."""
 ENOUGH_BOND = 4
 """Up to this, a larger bond dimension is worth more than a wider choice of cuts."""
 WANTED_CUTS, MOST_CUTS, FINALISTS = 16, 128, 8
@@ -43,7 +45,7 @@ def solve(
     """A sampler for a pairwise model on an open, cylindrical or toroidal lattice; None for any other."""
     bond, cut = _option(settings, "lattice.bond", 1), _option(settings, "lattice.cut", 0)
     layout = lay_out(model)
-    if layout is None:
+    if layout is None or not within_range(layout[1]):
         return None
     constant, grid = layout
     if not grid.seams and grid.shape[1] > grid.shape[0]:
@@ -52,6 +54,7 @@ def solve(
     workers, room = settings.workers or os.cpu_count() or 1, settings.memory - RESERVED_BYTES
     if bond is None:
         bonds = [b for b in (WRAPPED_BONDS if grid.seams else OPEN_BONDS) if _bytes(grid, b, workers) <= room]
+        bonds = [b for b in bonds if b * grid.site.shape[2] <= MAX_STATES]
         rounds = {b: WANTED_CUTS if grid.seams and b > ENOUGH_BOND else 2 for b in bonds}
         bond = next((b for b in bonds if rounds[b] * _seconds(grid, b) <= seconds), None)
         if bond is None:
@@ -91,11 +94,12 @@ def _seconds(grid: Grid, bond: int) -> float:
     """Roughly how long it takes to sweep an open grid, or to set up a cut and probe it once."""
     height, width, d = grid.site.shape
     rows, columns = (sum(reach_range(side)) for side in (height, width))
-    sites = (
-        height * width
-        + (0, rows * width + columns * height, rows * (width + columns) + columns * height)[grid.seams]
-    )
-    return sites * (1e-6 + 1.2e-8 * d * (d * bond) ** 2 * (1 + d * bond / 8))
+    sites = height * width
+    if grid.seams == 1:
+        sites += max(rows * width, columns * height)
+    elif grid.seams == 2:
+        sites += rows * (width + columns) + columns * height
+    return sites * (2e-6 + 1.4e-9 * d**2 * (d * bond) ** 3)
 
 
 def _bytes(grid: Grid, bond: int, workers: int) -> int:
