@@ -4,6 +4,7 @@ import itertools
 import math
 import pickle
 
+import attrs
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -97,8 +98,13 @@ def test_a_poor_proposal_is_unbiased(shape, wrap, size, extras):
 
 
 def test_resampling_is_unbiased():
-    model = grid_model(14, 7, seed=2, coupling=1.5)
-    probes = solution_of(model, bond=1).sampler.resized(4).draw(0, 0, 1500, GO)
+    """The chains are another model's, so the weights spread and most probes resample."""
+    model = grid_model(8, 3, seed=2)
+    sampler = solution_of(model).sampler
+    warmer = solution_of(
+        as_core.Model.from_factors([2] * 24, [(s, t / 2) for s, t in pairs_of(model)], log=True)
+    )
+    probes = attrs.evolve(sampler, proposal=warmer.sampler.proposal, size=8).draw(0, 0, 1500, GO)
     ratios = np.exp(probes.log_values - by_frontier(model))
     assert abs(ratios.mean() - 1) < 4 * ratios.std() / math.sqrt(len(ratios)) < 0.2
 
