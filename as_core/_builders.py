@@ -81,7 +81,7 @@ def _couplings(couplings: Any, labels: list[Any] | range) -> tuple[Ints, Ints, F
 
 
 def ising_tables(h: Any, couplings: Any, beta: float, offset: float) -> tuple[int, list[Any] | None, Tables]:
-    """The number of spins, their labels if ``h`` is a mapping, and a table for each field and coupled pair."""
+    """The number of spins, their labels if ``h`` is a mapping, and a table for each field and pair."""
     pairs = list(couplings.keys()) if isinstance(couplings, Mapping) else []
     if not all(isinstance(pair, tuple) and len(pair) == 2 for pair in pairs):
         raise InputError("the keys of J must be pairs of spins")

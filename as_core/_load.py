@@ -148,7 +148,7 @@ def _permutation(variables: Any, n: int) -> Ints:
 
 
 def load_order(source: FilePath | Sequence[int] | Ints, model: Model) -> Ints:
-    """An elimination order from a file or a sequence: each of the model's variables, first eliminated first."""
+    """An elimination order from a file or a sequence: every variable once, first eliminated first."""
     if not isinstance(source, str | os.PathLike):
         return _permutation(source, model.n_variables)
     with _blaming(path := _name(source, "order"), "order"):

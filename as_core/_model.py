@@ -91,7 +91,8 @@ class Model:
         )
 
     def __repr__(self) -> str:
-        return f"<Model: {self.n_variables} variables, {self.factors.size} factors, {len(self.evidence)} observed>"
+        observed = len(self.evidence)
+        return f"<Model: {self.n_variables} variables, {self.factors.size} factors, {observed} observed>"
 
     @classmethod
     def from_factors(
@@ -118,20 +119,20 @@ class Model:
         """Z = Σ exp(−β·E(s)) over spins of ±1, where E(s) = offset + Σᵢ hᵢsᵢ + Σᵢⱼ Jᵢⱼsᵢsⱼ.
 
         A negative coupling is ferromagnetic. Every entry of ``J`` counts, so a symmetric matrix counts each
-        pair twice. ``J`` is a dense matrix, a SciPy sparse one or a mapping from pairs; ``h`` is a vector or,
-        to name the spins, a mapping. Value 0 of a variable is the spin −1, and value 1 is +1.
+        pair twice. ``J`` is a dense matrix, a SciPy sparse one or a mapping from pairs; ``h`` is a vector
+        or, to name the spins, a mapping. Value 0 of a variable is the spin −1, and value 1 is +1.
         """
         n, names, tables = ising_tables(h, J, beta, offset)
         return cls(np.full(n, 2), tables, {}, names, [("-1", "+1")] * n).with_evidence({})
 
     @classmethod
     def from_pgmpy(cls, model: Any) -> "Model":
-        """A discrete Bayesian network, Markov network or factor graph of pgmpy, with its names as strings."""
+        """A discrete Bayesian network, Markov network or factor graph of pgmpy, with its names."""
         return cls._from_network(pgmpy_network(model))
 
     @classmethod
     def from_pyagrum(cls, model: Any) -> "Model":
-        """A ``BayesNet`` or ``MarkovRandomField`` of pyAgrum, with its names, in the order of its node ids."""
+        """A ``BayesNet`` or ``MarkovRandomField`` of pyAgrum, with its names, in the order of its ids."""
         return cls._from_network(pyagrum_network(model))
 
     @classmethod

@@ -79,6 +79,10 @@ class SolverFn(Protocol):
         """A solution for a model without evidence, or None if it does not accept the model."""
 
 
+def _strings(names: Iterable[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
 @attrs.frozen
 class Plugin:
     """A named function. ``fn`` may be a ``"module:name"`` string, which is imported on first use."""
@@ -86,7 +90,7 @@ class Plugin:
     kind: ClassVar[str]
     name: str
     fn: Callable[..., Any] | str | None
-    options: tuple[str, ...] = attrs.field(default=(), converter=tuple, kw_only=True)
+    options: tuple[str, ...] = attrs.field(default=(), converter=_strings, kw_only=True)
     """The keys that it reads from ``--option NAME.KEY=VALUE``."""
 
     @property
@@ -103,7 +107,7 @@ class Plugin:
 
 
 def _needs(names: Iterable[str]) -> tuple[str, ...]:
-    names = (names,) if isinstance(names, str) else tuple(names)
+    names = _strings(names)
     for name in names:
         if name not in NEEDS:
             raise PluginError(f"needs may name {', '.join(NEEDS)}, not {name!r}")
@@ -171,6 +175,8 @@ class Solver(Plugin):
 
     kind = "solver"
     fn: SolverFn | str
+    exact: bool = False
+    """Whether it only ever gives exact answers. Such a solver gets a brief early try as well."""
 
 
 @attrs.frozen
@@ -182,7 +188,7 @@ class Reader(Plugin):
 
     kind = "reader"
     fn: Callable[..., Any] | str = attrs.field(init=False)
-    suffixes: tuple[str, ...] = attrs.field(converter=tuple)
+    suffixes: tuple[str, ...] = attrs.field(converter=_strings)
     read: Callable[..., Any] | str
     signature: str | None = None
     """A regular expression that identifies the format near the start of a file with an unknown suffix."""

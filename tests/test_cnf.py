@@ -3,12 +3,12 @@ import math
 
 import numpy as np
 import pytest
-from helpers import brute_force, log_joint
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from as_builtin.readers import cnf
 from as_core import InputError
+from helpers import brute_force, log_joint
 
 N = 11
 literals = st.integers(-N, N).filter(bool)

@@ -6,10 +6,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from helpers import SHARED, brute_force, needs_shared
 
 import as_core
 from as_core import InputError, PluginError
+from helpers import SHARED, brute_force, needs_shared
 
 FORMATS = SHARED / "formats"
 CASES = (
@@ -17,7 +17,8 @@ CASES = (
 )
 
 UAI = "MARKOV\n2\n2 3\n2\n1 0\n2 1 0\n\n2\n0.5 2\n\n6\n1 2 3 4 5 6\n"
-ERGO = "2\n2 3\n0\n1 0\n/* Probabilities */\n2\n0.5 2\n6\n1 3 5 2 4 6\n/* Names */\nA B\n/* Labels */\nf t\nx y z\n"
+ERGO = "2\n2 3\n0\n1 0\n/* Probabilities */\n2\n0.5 2\n6\n1 3 5 2 4 6\n"
+ERGO += "/* Names */\nA B\n/* Labels */\nf t\nx y z\n"
 CNF = "c t wmc\np cnf 2 1\nc p weight 1 14 0\nc p weight -1 1/2 0\n1 -2 0\n"
 Z = 28.5
 

@@ -69,7 +69,8 @@ def literal_tables(tokens, sizes, scopes):
     logs = []
     for scope in scopes:
         assert len(set(scope)) == len(scope)
-        assert (length := whole(tokens)) == math.prod(sizes[v] for v in scope)
+        length = whole(tokens)
+        assert length == math.prod(sizes[v] for v in scope)
         logs += [float(number(next(tokens)).ln()) for _ in range(length)]
     return [*sizes, *itertools.chain(*scopes), *logs]
 
@@ -189,15 +190,18 @@ def test_own_readers(tmp_path, name, text, read, literal):
 
 
 NETWORKS = {
-    "bif": "network n {\n}\nvariable A {\n type discrete [ 2 ] { a, b };\n}\nvariable B {\n type discrete [ 2 ] { c, d };\n}\n"
+    "bif": "network n {\n}\nvariable A {\n type discrete [ 2 ] { a, b };\n}\n"
+    "variable B {\n type discrete [ 2 ] { c, d };\n}\n"
     "probability ( A ) {\n table 0.3, 0.7;\n}\nprobability ( B | A ) {\n (a) 0.1, 0.9;\n (b) 0.4, 0.6;\n}\n",
     "net": 'net\n{\n}\nnode A\n{\n states = ( "a" "b" );\n}\nnode B\n{\n states = ( "c" "d" );\n}\n'
-    "potential ( A )\n{\n data = ( 0.3 0.7 );\n}\npotential ( B | A )\n{\n data = ((0.1 0.9) (0.4 0.6));\n}\n",
+    "potential ( A )\n{\n data = ( 0.3 0.7 );\n}\n"
+    "potential ( B | A )\n{\n data = ((0.1 0.9) (0.4 0.6));\n}\n",
     "xml": '<BIF VERSION="0.3"><NETWORK><NAME>n</NAME>\n'
     '<VARIABLE TYPE="nature"><NAME>A</NAME>\n<OUTCOME>a</OUTCOME>\n<OUTCOME>b</OUTCOME>\n</VARIABLE>\n'
     '<VARIABLE TYPE="nature"><NAME>B</NAME>\n<OUTCOME>c</OUTCOME>\n<OUTCOME>d</OUTCOME>\n</VARIABLE>\n'
     "<DEFINITION><FOR>A</FOR>\n<TABLE> 0.3 0.7 </TABLE>\n</DEFINITION>\n"
-    "<DEFINITION><FOR>B</FOR>\n<GIVEN>A</GIVEN>\n<TABLE> 0.1 0.9 0.4 0.6 </TABLE>\n</DEFINITION>\n</NETWORK></BIF>\n",
+    "<DEFINITION><FOR>B</FOR>\n<GIVEN>A</GIVEN>\n<TABLE> 0.1 0.9 0.4 0.6 </TABLE>\n</DEFINITION>\n"
+    "</NETWORK></BIF>\n",
     "xdsl": '<smile version="1.0" id="n"><nodes>\n<cpt id="A">\n<state id="a"/>\n<state id="b"/>\n'
     '<probabilities> 0.3 0.7 </probabilities>\n</cpt>\n<cpt id="B">\n<state id="c"/>\n<state id="d"/>\n'
     "<parents>A</parents>\n<probabilities> 0.1 0.9 0.4 0.6 </probabilities>\n</cpt>\n</nodes></smile>\n",

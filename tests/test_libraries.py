@@ -4,13 +4,13 @@ import sys
 import numpy as np
 import pyagrum
 import pytest
-from helpers import SHARED, brute_force, log_joint, needs_shared
 from pgmpy.factors.discrete import DiscreteFactor
 from pgmpy.models import DiscreteMarkovNetwork
-from pgmpy.readwrite import BIFReader, UAIWriter
+from pgmpy.readwrite import BIFReader, BIFWriter, NETWriter, UAIWriter, XDSLWriter, XMLBIFWriter
 
 import as_core
 from as_core import InputError, Model
+from helpers import SHARED, brute_force, log_joint, needs_shared
 
 WRITERS = SHARED / "formats/writers"
 P_C1 = 0.337864
@@ -71,10 +71,21 @@ def test_both_libraries_objects():
 @pytest.mark.parametrize("suffix", ["bif", "net", "bifxml", "xdsl"])
 def test_what_pyagrum_saves_reads_back(tmp_path, network, suffix):
     pyagrum.saveBN(network, path := str(tmp_path / f"n.{suffix}"))
-    model = as_core.load(path)
+    if suffix == "xdsl":
+        with pytest.raises(InputError, match=r"xdsl\.table_order=pyagrum"):
+            as_core.load(path)
+    model = as_core.load(path, options={"xdsl.table_order": "pyagrum"})
     np.testing.assert_allclose(joint(model), joint(Model.from_pyagrum(network)), rtol=1e-4)
     expected = pyagrum.getPosterior(network, target="D").toarray()
     np.testing.assert_allclose(joint(model).sum((0, 1, 2)), expected, rtol=1e-4)
+
+
+@pytest.mark.parametrize("writer", [BIFWriter, NETWriter, XMLBIFWriter, XDSLWriter])
+def test_what_pgmpy_saves_reads_back(tmp_path, network, writer):
+    pyagrum.saveBN(network, path := str(tmp_path / "n.bif"))
+    theirs = BIFReader(path).get_model()
+    writer(theirs).write(path := str(tmp_path / "n"))
+    np.testing.assert_allclose(joint(as_core.load(path)), joint(Model.from_pgmpy(theirs)), atol=1e-4)
 
 
 def test_uai_files_from_each_writer(tmp_path, network):
@@ -119,7 +130,8 @@ def test_other_objects_are_refused(convert):
 def test_bif_names_need_not_be_identifiers(tmp_path):
     (path := tmp_path / "n.bif").write_text(
         'network n { } // one (of two\nvariable "Age group" { type discrete [ 3 ] { <5, 5-12, âgé }; }\n'
-        'variable table { type discrete [ 2 ] { 0, /* or */ 1 }; }\nprobability ( "Age group" ) { table 0.1, 0.2, 0.7; }\n'
+        "variable table { type discrete [ 2 ] { 0, /* or */ 1 }; }\n"
+        'probability ( "Age group" ) { table 0.1, 0.2, 0.7; }\n'
         'probability ( table | "Age group" ) { (<5) 1, 0; (5-12) 0.5, 0.5; (âgé) 0, 1; }',
         encoding="utf-8",
     )

@@ -7,11 +7,11 @@ import attrs
 import numpy as np
 import pytest
 import scipy.sparse
-from helpers import brute_force, log_joint, random_model
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from as_core import InputError, Model
+from helpers import brute_force, log_joint, random_model
 
 
 def arrays(model):

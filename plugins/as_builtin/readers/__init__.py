@@ -15,11 +15,19 @@ def as_readers() -> list[Reader]:
             options=["table_order"],
         ),
         Reader("ergo", [".erg", ".ergo"], f"{__name__}.ergo:read", signature=r"(?i)/\*\s*Probabilities"),
-        Reader("cnf", [".cnf", ".wcnf", ".dimacs"], f"{__name__}.cnf:read", signature=r"(?im)^p\s+\w*cnf\s"),
+        Reader(
+            "cnf", [".cnf", ".wcnf", ".dimacs"], f"{__name__}.cnf:read", signature=r"(?im)^[ \t]*p\s+\w*cnf\s"
+        ),
         Reader(
             "xmlbif", [".xml", ".xmlbif", ".bifxml"], f"{__name__}.networks:read_xmlbif", signature=r"<BIF\b"
         ),
-        Reader("xdsl", [".xdsl"], f"{__name__}.networks:read_xdsl", signature=r"<smile\b"),
+        Reader(
+            "xdsl",
+            [".xdsl"],
+            f"{__name__}.networks:read_xdsl",
+            signature=r"<smile\b",
+            options=["table_order"],
+        ),
         Reader("bif", [".bif"], f"{__name__}.networks:read_bif", signature=r"(?m)^network\b"),
         Reader("net", [".net"], f"{__name__}.networks:read_net", signature=r"(?m)^net\s*\{"),
         Reader("evidence", [".evid"], f"{__name__}.evidence:read", holds="evidence", options=["sample"]),

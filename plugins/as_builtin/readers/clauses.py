@@ -10,7 +10,7 @@ LONGEST = 6
 
 
 def _distinct_literals(tokens: Ints, n: int) -> tuple[Ints, Ints]:
-    """The lengths of the clauses that can be false, and their literals, once each, as 2·variable + negated."""
+    """The lengths of the clauses that can be false, and their distinct literals as 2·variable + negated."""
     ends, stride = tokens == 0, 2 * n + 2
     keys = np.sort((np.cumsum(ends) * stride + 2 * (np.abs(tokens) - 1) + (tokens < 0))[~ends])
     keys = keys[np.diff(keys, prepend=-1) > 0]

@@ -13,7 +13,8 @@ def _samples(tokens: Ints) -> list[tuple[int, int]]:
     count, rest = int(tokens[0]), len(tokens) - 1
     if rest == 2 * count:
         return [(1, len(tokens))]
-    spans, end = [], 1
+    spans: list[tuple[int, int]] = []
+    end = 1
     while len(spans) < count and end < len(tokens):
         start = end + 1
         end = start + 2 * int(tokens[end])
@@ -21,7 +22,7 @@ def _samples(tokens: Ints) -> list[tuple[int, int]]:
     if len(spans) != count or end != len(tokens):
         raise as_core.InputError(
             f"it has {'fewer' if rest < 2 * count else 'more'} pairs than the count: {count} is followed by "
-            f"{rest} numbers, which make neither that many pairs of a variable and a value nor that many samples"
+            f"{rest} numbers, which make neither that many variable-value pairs nor that many samples"
         )
     return spans
 

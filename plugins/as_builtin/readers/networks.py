@@ -12,6 +12,7 @@ import numpy as np
 from as_core import InputError, Model
 
 from .numbers import NUMBER, error_at, not_a_number
+from .table_order import Writer, mirrored, settle
 
 _ROW_TOLERANCE = 0.05
 _STRING, _COMMENT = r'"[^"\n]*"', r"//.*|/\*(?s:.*?)(?:\*/|\Z)"
@@ -81,7 +82,7 @@ def _in_double_precision(text: str, method: str) -> Model:
     precision = np.finfo(np.float32)
     if beyond := {numeral for numeral in numerals if not _representable(numeral, precision)}:
         found = next(match for match in _NUMERAL.finditer(text) if match[1] in beyond)
-        cause = f"{found[1][:40]} is beyond the single precision in which pyAgrum reads this format; use XMLBIF or UAI"
+        cause = f"{found[1][:40]} is beyond the single precision of pyAgrum's parser; use XMLBIF or UAI"
         raise error_at(text, found.start(), cause)
     model = _parse(text, method)
     written = np.unique(np.array([*numerals, "0"], np.float64))
@@ -148,13 +149,28 @@ def read_xmlbif(text: str) -> Model:
     return _complete(_parse(ElementTree.tostring(root, "unicode"), "loadBIFXML"))
 
 
-def read_xdsl(text: str) -> Model:
-    """Variables are named by their ids, for the captions under ``extensions`` need not be distinct."""
+def read_xdsl(text: str, table_order: str | None = None) -> Model:
+    """Variables are named by their ids, for the captions under ``extensions`` need not be distinct.
+
+    The format has a table's last parent fastest. pyAgrum 3.3 reads and writes the first one fastest, so the
+    scopes are taken from the document.
+    """
     root = _xml(text, "probabilities")
+    parents = {node.get("id"): node.findtext("parents", "").split() for node in root.iterfind("nodes/*")}
     for node in root.iterfind("nodes/*"):
+        if not node.get("id") or not set(parents[node.get("id")]) <= parents.keys():
+            raise InputError(f"node {node.get('id')!r} needs an id, and parents that are the ids of nodes")
         if node.tag != "cpt":
             raise InputError(f"node {node.get('id')} is of type {node.tag}; only cpt nodes are supported")
     for captions in root.findall("extensions"):
         root.remove(captions)
     ElementTree.SubElement(ElementTree.SubElement(root, "extensions"), "genie")
-    return _complete(_parse(ElementTree.tostring(root, "unicode"), "loadXDSL"))
+    model = _complete(_parse(ElementTree.tostring(root, "unicode"), "loadXDSL"))
+    position = {name: v for v, name in enumerate(model.names or ())}
+    if position.keys() != parents.keys():
+        raise InputError("pyAgrum cannot read it: its nodes must lie in one <nodes> element, with plain ids")
+    scope_vars = np.array([position[v] for name in position for v in [*parents[name], name]], np.int64)
+    factors = model.factors._replace(scope_vars=scope_vars)
+    mark = "it names aGrUM as its source" if re.search('app="aGrUM|by pyAgrum', text) else None
+    writers = {"pyAgrum": Writer(lambda: mark, lambda: mirrored(factors, 1))}
+    return attrs.evolve(model, factors=settle("xdsl", table_order, model.domain_sizes, factors, writers))

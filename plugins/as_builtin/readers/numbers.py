@@ -74,29 +74,30 @@ class Numbers:
         block = self.text[start : space.start() if space else None].replace("\n", " ").replace("\r", " ")
         try:
             values = np.empty(0) if block.isspace() else np.loadtxt([block], comments=None, ndmin=1)
-            # Only a long exponent or a long run of zeros can underflow.
-            ordinary = (
-                np.isfinite(values).all() and not _LONG_EXPONENT.search(block) and "0" * 200 not in block
-            )
         except ValueError:
-            ordinary = False
-        if not ordinary:
-            values = self._parse_tokens(block.split(), count)
+            values = np.full(1, np.nan)
+        finite = np.isfinite(values).all()
+        if not finite:
+            tokens = block.split()
+            values = np.array(list(itertools.takewhile(NUMBER.fullmatch, tokens)), np.float64)
+            self._word = tokens[len(values)] if len(values) < len(tokens) else None
+        # Only a long exponent or a long run of zeros can underflow.
+        if not finite or _LONG_EXPONENT.search(block) or "0" * 200 in block:
+            self._clip_extremes(values, block.split(), count)
         self._buffer[count : count + len(values)] = values
         self._starts.append(start + len(block))
         self._counts.append(count + len(values))
 
-    def _parse_tokens(self, tokens: list[str], first: int) -> Floats:
-        """The numbers before the first word. One beyond a float's range is clipped, and its log is kept."""
-        numerals = list(itertools.takewhile(NUMBER.fullmatch, tokens))
-        if len(numerals) < len(tokens):
-            self._word = tokens[len(numerals)]
-        values = np.array(numerals, np.float64)
+    def _clip_extremes(self, values: Floats, tokens: list[str], first: int) -> None:
+        """Clip the numbers that are beyond the range of a float, and keep their exact logs."""
         for k in np.flatnonzero((np.abs(values) < _TINY) | np.isinf(values)).tolist():
-            if number := decimal.Decimal(numerals[k]):
-                self._exact_logs[first + k] = ln(number.copy_abs())
+            if tokens[k] == "0":
+                continue
+            mantissa, _, exponent = tokens[k].lower().partition("e")
+            if number := decimal.Decimal(mantissa):
+                power = max(float(exponent or 0), -_HUGE / 4)
+                self._exact_logs[first + k] = ln(number.copy_abs()) + power * math.log(10)
                 values[k] = math.copysign(_HUGE if math.isinf(values[k]) else _TINY, values[k])
-        return values
 
     def ahead(self, count: float = math.inf) -> Floats:
         """The numbers from the cursor on: at least ``count``, unless a word or the end comes first."""

@@ -1,30 +1,42 @@
-"""UAI files from pyAgrum and pgmpy, whose tables do not run in the order of their scopes."""
+"""Files from pyAgrum and pgmpy, whose tables do not run in the order of their scopes.
+
+Another order is another listing of the same scopes, so no entry moves.
+"""
 
 import re
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 import as_core
-from as_core import Ints, Tables
+from as_core import InputError, Ints, Tables
 
-ORDERS = ("spec", "pyagrum", "pgmpy")
-
-# These writers list a scope in reverse, but for so many variables at its end.
-_UNREVERSED = {("pyagrum", "BAYES"): 1, ("pyagrum", "MARKOV"): 0, ("pgmpy", "BAYES"): 0}
 _COMMENTED_LINE = re.compile(r"^[^\S\n]*(\d[^#\n]*)#", re.MULTILINE)
+_LISTED_SCOPE = re.compile(r"#\s*\{([0-9,\s]*)\}")
 _ROUNDING = 0.1
 
 
-def reordered(factors: Tables, kind: str, writer: str) -> Tables:
-    """The tables with their scopes in the order that the writer meant, last variable fastest."""
-    if (writer, kind) not in _UNREVERSED:
-        return factors
+class Writer(NamedTuple):
+    """A program that writes tables in an order of its own."""
+
+    mark: Callable[[], str | None]
+    """What shows that it wrote this file, if anything does."""
+    reading: Callable[[], Tables]
+    """The tables as it meant them."""
+
+
+def mirrored(factors: Tables, kept: int) -> Tables:
+    """The tables with each scope reversed, but for ``kept`` variables at its end."""
     lengths, places = np.diff(factors.scope_ptr), np.arange(len(factors.scope_vars))
-    starts = np.repeat(factors.scope_ptr[:-1], lengths)
-    ends = np.repeat(factors.scope_ptr[1:], lengths) - _UNREVERSED[writer, kind]
-    mirrored = np.where(places < ends, starts + ends - 1 - places, places)
-    return factors._replace(scope_vars=factors.scope_vars[mirrored])
+    starts, ends = (
+        np.repeat(factors.scope_ptr[:-1], lengths),
+        np.repeat(factors.scope_ptr[1:], lengths) - kept,
+    )
+    return factors._replace(
+        scope_vars=factors.scope_vars[np.where(places < ends, starts + ends - 1 - places, places)]
+    )
 
 
 def _differ(sizes: Ints, one: Tables, other: Tables) -> bool:
@@ -32,24 +44,55 @@ def _differ(sizes: Ints, one: Tables, other: Tables) -> bool:
     moved = np.flatnonzero(one.scope_vars != other.scope_vars)
     for i in np.unique(np.searchsorted(one.scope_ptr, moved, "right") - 1):
         scopes = [scope[sizes[scope] > 1] for scope in (one.scope(i), other.scope(i))]
-        tables = [one.log_table(i).reshape(sizes[scope]).transpose(np.argsort(scope)) for scope in scopes]
-        if not np.array_equal(*tables):
+        a, b = (one.log_table(i).reshape(sizes[scope]).transpose(np.argsort(scope)) for scope in scopes)
+        if not np.array_equal(a, b):
             return True
     return False
 
 
-def _pyagrum_mark(text: str, kind: str, factors: Tables) -> bool:
-    """It labels the counts of a Markov network, and names the child after each scope of a Bayesian one."""
+def settle(
+    format: str, order: str | None, sizes: Ints, factors: Tables, writers: Mapping[str, Writer]
+) -> Tables:
+    """The tables in the order that the user named. With none named, a file that bears a writer's mark is
+    refused if that writer's order gives it another meaning."""
+    option = f"{format}.table_order"
+    if order is not None:
+        readings = {"spec": lambda: factors} | {
+            name.lower(): writer.reading for name, writer in writers.items()
+        }
+        if str(order).lower() not in readings:
+            raise InputError(f"{option} must be one of {', '.join(readings)}, not {order!r}")
+        return readings[order.lower()]()
+    for name, writer in writers.items():
+        if (mark := writer.mark()) and _differ(sizes, factors, writer.reading()):
+            raise InputError(
+                f"{mark}, and {name} writes tables in an order that is off the specification; "
+                f"set the option {option}={name.lower()} if {name} wrote it, or else {option}=spec"
+            )
+    return factors
+
+
+def _names_children(text: str, factors: Tables) -> str | None:
     if "#" not in text:
-        return False
-    if kind == "MARKOV":
-        return re.search(r"(?i)#\s*nbr\s+(nodes|factors)", text) is not None
+        return None
     commented = {tuple(line.split()) for line in _COMMENTED_LINE.findall(text)}
     scopes = (factors.scope(i).tolist() for i in range(factors.size))
-    return all(tuple(map(str, [len(scope), *scope])) in commented for scope in scopes)
+    marked = all(tuple(map(str, [len(scope), *scope])) in commented for scope in scopes)
+    return "it has a comment after every scope" if marked else None
 
 
-def _pgmpy_mark(sizes: Ints, factors: Tables) -> bool:
+def _as_listed(text: str, factors: Tables) -> Tables:
+    """pyAgrum shuffles a Markov network's scopes. The comment before each table lists it fastest first."""
+    scopes = [[int(v) for v in re.findall(r"[0-9]{1,18}", listed)] for listed in _LISTED_SCOPE.findall(text)]
+    if list(map(sorted, scopes)) != [sorted(factors.scope(i).tolist()) for i in range(factors.size)]:
+        raise InputError(
+            "the order of pyAgrum's tables is lost without a comment such as '# {0, 1}' before each; "
+            "if pyAgrum did not write this file, set the option uai.table_order=spec"
+        )
+    return factors._replace(scope_vars=np.array([v for scope in scopes for v in scope[::-1]], np.int64))
+
+
+def _child_is_slowest(sizes: Ints, factors: Tables) -> str | None:
     """Whether the rows sum to 1, up to rounding, with the child slowest and not with the child fastest."""
     conditional = np.flatnonzero(np.diff(factors.scope_ptr) > 1)
     children = sizes[factors.scope_vars[factors.scope_ptr[conditional + 1] - 1]]
@@ -64,24 +107,21 @@ def _pgmpy_mark(sizes: Ints, factors: Tables) -> bool:
         tables = np.exp(np.minimum(logs, 1.0))
         off_slowest = max(off_slowest, np.abs(tables.reshape(len(tables), child, -1).sum(1) - 1).max())
         if off_slowest > _ROUNDING:
-            return False
+            return None
         off_fastest = max(off_fastest, np.abs(tables.reshape(-1, child).sum(1) - 1).max())
-    return off_fastest > 4 * off_slowest + 1e-12
+    return "its rows sum to 1 only with the child slowest" if off_fastest > 4 * off_slowest + 1e-12 else None
 
 
-def check_spec_order(text: str, kind: str, sizes: Ints, factors: Tables) -> None:
-    """Refuse a file that bears a writer's mark, if that writer's order gives it another meaning."""
-    marks = [
-        ("pyAgrum", "it has the comments that pyAgrum writes", _pyagrum_mark(text, kind, factors)),
-        (
-            "pgmpy",
-            "its rows sum to 1 only with the child slowest",
-            kind == "BAYES" and _pgmpy_mark(sizes, factors),
+def uai_writers(text: str, kind: str, sizes: Ints, factors: Tables) -> dict[str, Writer]:
+    if kind == "BAYES":
+        return {
+            "pyAgrum": Writer(lambda: _names_children(text, factors), lambda: mirrored(factors, 1)),
+            "pgmpy": Writer(lambda: _child_is_slowest(sizes, factors), lambda: mirrored(factors, 0)),
+        }
+    marked = "#" in text and re.search(r"(?i)#\s*(nbr\s+(nodes|factors)|\{[0-9,\s]+\})", text)
+    return {
+        "pyAgrum": Writer(
+            lambda: "it has pyAgrum's comments" if marked else None, lambda: _as_listed(text, factors)
         ),
-    ]
-    for writer, mark, found in marks:
-        if found and _differ(sizes, factors, reordered(factors, kind, writer.lower())):
-            raise as_core.InputError(
-                f"{mark}, and {writer} writes tables in an order that is off the UAI specification; "
-                f"set the option uai.table_order={writer.lower()} if {writer} wrote it, or else uai.table_order=spec"
-            )
+        "pgmpy": Writer(lambda: None, lambda: factors),
+    }

@@ -6,14 +6,12 @@ import as_core
 
 from .factors import read_domain_sizes, read_scopes, read_tables
 from .numbers import Numbers, error_at, without_comments
-from .table_order import ORDERS, check_spec_order, reordered
+from .table_order import settle, uai_writers
 
 
 def read(text: str, table_order: str | None = None) -> as_core.Model:
     """``table_order`` names the program whose order the tables are in. It is needed only by a file that
     bears the mark of one and that means something else by the specification."""
-    if table_order is not None and (table_order := str(table_order).lower()) not in ORDERS:
-        raise as_core.InputError(f"uai.table_order must be one of {', '.join(ORDERS)}, not {table_order!r}")
     bare = without_comments(text)
     header = re.search(r"\S+", bare)
     if header is None:
@@ -31,6 +29,5 @@ def read(text: str, table_order: str | None = None) -> as_core.Model:
     factors = read_tables(numbers, sizes, *read_scopes(numbers, count, len(sizes)))
     if numbers.rest():
         raise numbers.error(numbers.at, "numbers or words follow after the last table, starting with {}")
-    if table_order is None:
-        check_spec_order(text, kind, sizes, factors)
-    return as_core.Model(sizes, reordered(factors, kind, table_order or "spec"))
+    writers = uai_writers(text, kind, sizes, factors)
+    return as_core.Model(sizes, settle("uai", table_order, sizes, factors, writers))
