@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import as_core
 from as_auto import annealing
-from as_auto.annealing.moves import logistic_thresholds
+from as_auto.annealing.noise import logistic_thresholds
 from helpers import brute_force, grid_model, log_joint, random_model
 
 GO = np.zeros(1, np.uint8)

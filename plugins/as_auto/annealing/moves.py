@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 import as_core
 from as_core import Flags, Floats
 
+from .noise import Noise, fill_thresholds
 from .path import LANES, Path, Quadratic
 
 
@@ -54,37 +55,6 @@ def _flip(path: Path, slots: Flags, fields: NDArray[np.int32], s: Any) -> int:
     return fields[s] * sign
 
 
-@as_core.kernel
-def _random_words(a: Any, b: Any, c: Any, counter: int, words: Any) -> None:
-    """One step of an SFC64 generator in each lane."""
-    for i in range(len(words)):
-        word = a[i] + b[i] + np.uint64(counter)
-        a[i] = b[i] ^ (b[i] >> np.uint64(11))
-        b[i] = c[i] + (c[i] << np.uint64(3))
-        c[i] = ((c[i] << np.uint64(24)) | (c[i] >> np.uint64(40))) + word
-        words[i] = word
-
-
-@as_core.kernel(fastmath={"contract"})
-def logistic_thresholds(bits: Any, base: Any, scale: Any, thresholds: Any) -> None:
-    """``(noise − base)·scale``, where the noise is standard logistic, from 32 random bits each.
-
-    For odds u/(1 − u) = 2ᵉ·m, ln m is 2·artanh((m − 1)/(m + 1)), whose series is good to 1e-7 here.
-    """
-    f32, i32 = np.float32, np.int32
-    for i in range(len(thresholds)):
-        u = f32(i32(bits[i] | i32(1)))
-        tail = abs(u)
-        odds = i32(f32((f32(2.0**32) - tail) / tail).view(np.int32))
-        exponent = i32(i32(odds - i32(0x3F3504F3)) >> i32(23))  # m lies between √½ and √2
-        m = i32(odds - i32(exponent << i32(23))).view(np.float32)
-        z = (m - f32(1)) / (m + f32(1))
-        square = z * z
-        series = f32(2) + square * (f32(2 / 3) + square * (f32(2 / 5) + square * f32(2 / 7)))
-        noise = f32(exponent) * f32(0.6931471805599453) + z * series
-        thresholds[i] = ((noise if u > 0 else -noise) - base[i]) * scale
-
-
 @as_core.kernel(_nrt=False)
 def _resample_value(path: Path, slots: Flags, fields: Any, group: int, scale: float, uniform: float) -> int:
     """Draw a variable of more than two values from its conditional, and return the change in E."""
@@ -108,46 +78,21 @@ def _resample_value(path: Path, slots: Flags, fields: Any, group: int, scale: fl
     return change
 
 
-class Noise(NamedTuple):
-    """A probe's generators, and room for what they give in one sweep."""
-
-    rng: as_core.Stream
-    lanes: Any
-    words: Any
-    bits: NDArray[np.int32]
-    thresholds: NDArray[np.float32]
-    flips: NDArray[np.uint32]
-
-    @classmethod
-    def seeded(cls, generator: np.random.Generator, n_slots: int) -> "Noise":
-        lanes = generator.integers(0, 2**64, (4, n_slots // 2), np.uint64)
-        rng = as_core.Stream(generator.integers(0, 2**64, 1, np.uint64))
-        return cls(
-            rng,
-            lanes,
-            lanes[3],
-            lanes[3].view(np.int32),
-            np.empty(n_slots, np.float32),
-            np.empty(n_slots, np.uint32),
-        )
-
-
 @as_core.kernel(_nrt=False)  # counting references would cost more than the flips
 def anneal(
     path: Path, population: Population, betas: Floats, noise: Noise, log_gains: Floats, stop: Flags
 ) -> None:
     """Take every particle through ``betas``, with a sweep at each but the first, and add the log of what
     that multiplies its weight by to ``log_gains``."""
-    lanes, thresholds, flips, counter = noise.lanes, noise.thresholds, noise.flips, 0
+    thresholds, flips = noise.thresholds, noise.flips
     for p in range(len(log_gains)):
         slots, fields, energy = population.slots[p], population.fields[p], population.energies[p]
         for step in range(1, len(betas)):
             if stop[0]:
                 return
             log_gains[p] += (betas[step] - betas[step - 1]) * path.unit * energy
-            scale, counter = betas[step] * path.unit, counter + 1
-            _random_words(lanes[0], lanes[1], lanes[2], counter, noise.words)
-            logistic_thresholds(noise.bits, path.base, np.float32(min(1 / scale, 1e30)), thresholds)
+            scale = betas[step] * path.unit
+            fill_thresholds(noise, path.base, scale)
             for layer in range(len(path.layer_ptr) - 1):
                 count = np.uint64(0)  # listing the flips first avoids a branch that cannot be predicted
                 for s in range(np.uint64(path.layer_ptr[layer]), np.uint64(path.layer_ptr[layer + 1])):

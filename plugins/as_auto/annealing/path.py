@@ -94,8 +94,8 @@ def quadratic_form(model: as_core.Model) -> Quadratic | None:
     values = values[np.argsort(counts.repeat(sizes)[values] > 2, kind="stable")]
     slots = np.zeros(len(live), np.int64)
     slots[values] = np.arange(len(values))
-    linear: Floats = unary - unary[references].repeat(sizes)
-    linear = linear + np.bincount(value_ptr[u] + a, (a_ - corner) * (b == b0), len(live))
+    linear = (unary - unary[references].repeat(sizes)).astype(np.float64)
+    linear += np.bincount(value_ptr[u] + a, (a_ - corner) * (b == b0), len(live))
     linear += np.bincount(value_ptr[v] + b, (_b - corner) * (a == a0), len(live))
     constant = logs[factors.table_ptr[:-1][arities == 0]].sum() + unary[references].sum()
     constant += corner[(a == a0) & (b == b0)].sum()

@@ -50,18 +50,18 @@ class _Run(NamedTuple):
     """For each stage, the standard deviation of the particles' log gains."""
 
 
-def log_mean(logs: Floats) -> float:
+def _log_mean(logs: Floats) -> float:
     return float(np.logaddexp.reduce(logs) - math.log(len(logs)))
 
 
-def systematic(log_weights: Floats, generator: np.random.Generator) -> Ints:
+def _systematic(log_weights: Floats, generator: np.random.Generator) -> Ints:
     """As many indices as there are weights, each expected in proportion to its weight."""
     edges = np.exp(log_weights - log_weights.max()).cumsum()
     points = (np.arange(len(edges)) + generator.random()) * (edges[-1] / len(edges))
     return np.searchsorted(edges[:-1], points, side="right")
 
 
-def particle_limit(settings: as_core.Settings, particle_bytes: float) -> int:
+def _particle_limit(settings: as_core.Settings, particle_bytes: float) -> int:
     """The most particles that let every worker hold two populations in a quarter of the memory."""
     return max(1, int(settings.memory / 8 / (settings.workers or os.cpu_count() or 1) / particle_bytes))
 
@@ -109,11 +109,11 @@ class Annealer:
                 return None
             spreads[stage] = log_gains.std()
             if stage < stages - 1:
-                log_z += log_mean(log_gains)
-                chosen = systematic(log_gains, generator)
+                log_z += _log_mean(log_gains)
+                chosen = _systematic(log_gains, generator)
                 population = population._make(column[chosen] for column in population)
         true, reached = self.walker.finish(population)
-        return _Run(log_z + log_mean(log_gains + true - reached), float(true.max()), spreads)
+        return _Run(log_z + _log_mean(log_gains + true - reached), float(true.max()), spreads)
 
 
 def tuned(walker: Walker, settings: as_core.Settings, budget: as_core.Budget) -> Annealer | None:
@@ -126,7 +126,7 @@ def tuned(walker: Walker, settings: as_core.Settings, budget: as_core.Budget) ->
         return None
     steps = min(64, math.ceil(_PILOT_NANOSECONDS / step_cost))
     knots = walker.first_knots(_PILOT_STAGES + 1)
-    sampler = Annealer(walker, knots, 1, particle_limit(settings, 4 * walker.cost))
+    sampler = Annealer(walker, knots, 1, _particle_limit(settings, 4 * walker.cost))
     for index, count in enumerate((math.ceil(steps / 8), steps), PILOT_INDEX):
         generator = np.random.default_rng([settings.seed or 0, index])
         run = sampler.run(_PILOT_PARTICLES, _PILOT_STAGES, count, generator, budget.stop)

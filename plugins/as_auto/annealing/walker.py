@@ -5,7 +5,8 @@ import numpy as np
 
 from as_core import Flags, Floats
 
-from .moves import Noise, Population, anneal, log_weights
+from .moves import Population, anneal, log_weights
+from .noise import Noise
 from .path import Path, Quadratic
 
 

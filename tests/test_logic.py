@@ -1,0 +1,168 @@
+import importlib.util
+import json
+import pickle
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import attrs
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import as_core
+from as_auto import logic
+from as_auto.logic.formula import encode
+from as_auto.logic.search import FINISHED, Learner, find_backbone
+from helpers import SHARED, brute_force, grid_model, log_joint, needs_shared, random_model
+
+GO = np.zeros(1, np.uint8)
+needs_ganak = pytest.mark.skipif(importlib.util.find_spec("pyganak") is None, reason="needs pyganak")
+
+
+def constraints(seed, weighted=True, n=6):
+    """Mixed domains, with a constant, scaled constraints and a variable in no factor."""
+    rng = np.random.default_rng(seed)
+    sizes = rng.integers(2, 4, n + 1)
+    factors = [([], 0.5), ([0], np.arange(sizes[0]) > 0)]
+    for _ in range(n + 1):
+        scope = rng.choice(n, rng.integers(2, 4), replace=False)
+        allowed = rng.random(sizes[scope]) > 0.25
+        allowed.flat[rng.integers(allowed.size)] = True
+        factors.append((scope, allowed * rng.uniform(0.5, 2)))
+    factors += [([v], np.exp(rng.normal(size=sizes[v]))) for v in rng.choice(n, n * weighted)]
+    return as_core.Model.from_factors(sizes, factors)
+
+
+def three_sat(seed, n, n_clauses):
+    rng = np.random.default_rng(seed)
+    factors = [(rng.choice(n, 3, replace=False), np.arange(8) != rng.integers(8)) for _ in range(n_clauses)]
+    return as_core.Model.from_factors([2] * n, [(scope, table.reshape(2, 2, 2)) for scope, table in factors])
+
+
+def count(model, budget=None, **keywords):
+    return logic.solve_by_ganak(model, as_core.Settings(seed=0, **keywords), budget or as_core.Budget())
+
+
+def solve(model, budget=None, **options):
+    chosen = as_core.Settings(seed=0, options={f"logic.{key}": value for key, value in options.items()})
+    return logic.solve(model, chosen, budget or as_core.Budget())
+
+
+@needs_ganak
+@settings(derandomize=True, deadline=None, max_examples=20)
+@given(st.integers(0, 10**6), st.booleans())
+def test_ganak_is_exact(seed, weighted):
+    model = constraints(seed, weighted)
+    solution, log_z = count(model), brute_force(model)
+    if solution is None:  # a weighted zero cannot be told from an underflow
+        assert weighted and log_z == -np.inf
+    else:
+        assert solution.log_z == pytest.approx(log_z, abs=1e-9)
+
+
+@needs_ganak
+def test_ganak_reaches_beyond_the_range_of_doubles(capfd):
+    def unlikely(n):
+        factors = [([v], [0, -400]) for v in range(n)]
+        factors += [([v, n], [[-np.inf, -np.inf], [0, 0]]) for v in range(n)]
+        return as_core.Model.from_factors([2] * (n + 1), factors, log=True)
+
+    assert count(unlikely(3)).log_z == pytest.approx(np.log(2) - 1200)
+    assert count(unlikely(5)) is None
+    wide = as_core.Model.from_factors([2] * 2000, [([0, 1], [[0, 1], [1, 1]])])
+    assert count(wide).log_z == pytest.approx(np.log(3) + 1998 * np.log(2))
+    assert capfd.readouterr() == ("", "")
+
+
+@needs_ganak
+def test_ganak_gives_up_at_the_deadline_on_request_and_without_memory():
+    hard, budget = three_sat(0, 300, 800), as_core.Budget()
+    assert count(hard, as_core.Budget(as_core.clock() + 0.2)) is None
+    threading.Timer(0.2, budget.stop.fill, [1]).start()
+    assert count(hard, budget) is None
+    assert count(hard, memory="301M") is None
+
+
+@needs_ganak
+def test_the_counting_process_ends_when_its_input_closes():
+    rng = np.random.default_rng(0)
+    clauses = (rng.integers(1, 301, (800, 3)) * rng.choice([-1, 1], (800, 3))).tolist()
+    script = Path(logic.__file__).with_name("ganak_process.py")
+    request = json.dumps([1 << 30, 300, clauses, None]) + "\n"
+    ended = subprocess.run(
+        [sys.executable, "-P", script], input=request, text=True, capture_output=True, timeout=20
+    )
+    assert (ended.returncode, ended.stdout, ended.stderr) == (1, "", "")
+
+
+def test_ganak_is_optional(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyganak", None)
+    assert count(constraints(0)) is None
+
+
+@pytest.mark.parametrize("model", [grid_model(2, 2), random_model(0)])
+def test_soft_models_are_declined(model):
+    assert count(model) is None
+    assert solve(model) is None
+
+
+@settings(derandomize=True, deadline=None, max_examples=100)
+@given(st.integers(0, 10**6), st.integers(30, 70))
+def test_the_backbone_is_found_and_learnt_clauses_keep_every_solution(seed, n_clauses):
+    model = three_sat(seed, 12, n_clauses)
+    solutions = np.argwhere(log_joint(model) == 0)
+    learner, possible = Learner(encode(model, 1 << 30)), np.zeros(24, np.uint8)
+    assert (find_backbone(learner.search, possible, 10**9, GO) == FINISHED) == (len(solutions) > 0)
+    assert np.flatnonzero(possible).tolist() == np.unique(2 * np.arange(12) + solutions).tolist()
+    learner.tidy(100)
+    formula = learner.formula
+    holds = solutions[:, formula.literals // 2] == formula.literals % 2
+    assert np.logical_or.reduceat(holds, formula.clause_ptr[:-1], axis=1).all()
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "effort"), [("annealing", 200, 0), ("descents", 30, 0), ("descents", 70, 30)]
+)
+@pytest.mark.parametrize("model", [constraints(1), constraints(2, weighted=False), three_sat(3, 14, 40)])
+def test_probes_are_unbiased(model, method, size, effort):
+    probes = solve(model, method=method, effort=effort).sampler.resized(size).draw(1, 0, 400, GO)
+    ratios = np.exp(probes.log_values - brute_force(model))
+    assert abs(ratios.mean() - 1) < 4 * ratios.std() / len(ratios) ** 0.5 < 0.5
+    assert -np.inf < probes.log_best <= brute_force(model)
+
+
+def test_an_unsatisfiable_formula_is_proved_so():
+    assert solve(three_sat(0, 12, 120)).log_z == -np.inf
+
+
+def test_descents_die_on_an_unsatisfiable_formula_that_the_pilot_had_no_time_for():
+    solution = solve(three_sat(0, 12, 120), method="descents", effort=0)
+    assert (solution.sampler.draw(0, 0, 20, GO).log_values == -np.inf).all()
+
+
+def test_the_reported_options_replay_the_sampler():
+    model = three_sat(0, 60, 220)
+    first = solve(model, as_core.Budget(as_core.clock() + 0.2), method="descents")
+    again = logic.solve(model, attrs.evolve(as_core.Settings(seed=0), **first.settings), as_core.Budget())
+    later = pickle.loads(pickle.dumps(again.sampler)).draw(0, 2, 2, GO).log_values
+    assert later.tolist() == first.sampler.draw(0, 0, 4, GO).log_values[2:].tolist()
+    assert len(first.sampler.draw(0, 0, 4, np.ones(1, np.uint8)).log_values) == 0
+
+
+def test_an_unknown_method_is_named():
+    with pytest.raises(as_core.InputError, match="annealing or descents, not 'walk'"):
+        solve(constraints(0), method="walk")
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("name", "method", "log10_z"), [("2bitcomp_5", "annealing", 15.993), ("c1908.isc", "descents", 9.934)]
+)
+def test_the_method_suits_the_formula(name, method, log10_z):
+    solution = solve(as_core.load(SHARED / f"benchmarks/models/{name}.cnf.uai").conditioned(), effort=100)
+    assert solution.settings["options"]["logic.method"] == method
+    probe = solution.sampler.resized(20_000).draw(0, 0, 1, GO).log_values[0]
+    assert probe / np.log(10) == pytest.approx(log10_z, abs=0.2)
