@@ -33,7 +33,7 @@ def solve(model: Model, settings: Settings, budget: Budget) -> Solution | None:
 
 def seconds(model: Model, tree: PseudoTree, settings: Settings) -> float:
     """About how long :func:`eliminate` takes; infinite beyond the i-bound or hours."""
-    return _plan(model, tree, settings.i_bound, settings.memory, bool(settings.posterior))[0]
+    return _plan(model, tree, settings.i_bound, settings.memory, settings.posterior)[0]
 
 
 def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Solution | None:
@@ -41,7 +41,7 @@ def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget
 
     None if the order's width exceeds ``settings.i_bound``, or the budget is too short.
     """
-    predicted, schedule = _plan(model, tree, settings.i_bound, settings.memory, bool(settings.posterior))
+    predicted, schedule = _plan(model, tree, settings.i_bound, settings.memory, settings.posterior)
     if predicted > (1.5 * budget.left() if budget.timed else _UNTIMED_SECONDS):
         return None
     note = f"Bucket elimination gives the exact answer at width {tree.width}"

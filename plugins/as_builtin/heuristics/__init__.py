@@ -1,5 +1,6 @@
 """Built-in heuristics."""
 
+import math
 from typing import TYPE_CHECKING
 
 import as_core
@@ -9,10 +10,10 @@ if TYPE_CHECKING:
 
 
 def _memory(model: "Model", tree: "PseudoTree", i_bound: int) -> int:
-    from .mini_buckets import partition
+    from .mini_buckets import Splitter
     from .sizing import peak_bytes
 
-    return int(min(peak_bytes(partition(model, tree, i_bound), iterate=True), 1e300))
+    return int(min(peak_bytes(Splitter(model, tree).plain(i_bound, math.inf), iterate=True), 1e300))
 
 
 @as_core.hookimpl

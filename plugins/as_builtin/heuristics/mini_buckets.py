@@ -1,13 +1,16 @@
 """Partitioning buckets into mini-buckets, from scopes alone."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 import as_core
-from as_core import Floats, Ints, Model, PseudoTree, Tables, kernel, offsets
+from as_core import Flags, Floats, Ints, Model, PseudoTree, Tables, offsets
 
-_TRIED = 64  # an item tries only the newest mini-buckets, which keeps a huge bucket linear
+from .merging import RULES, Graph, Merged, merge_buckets
+
+_STRETCH = 32
 
 
 class MiniBuckets(NamedTuple):
@@ -55,120 +58,63 @@ class MiniBuckets(NamedTuple):
         return offsets(np.bincount(owner[shared], minlength=len(lengths))), self.scope_vars[shared]
 
 
-def partition(model: Model, tree: PseudoTree, i_bound: int, max_entries: float = np.inf) -> MiniBuckets:
+class Splitter:
     """Mini-buckets of up to ``i_bound + 1`` variables and ``max_entries`` entries. A larger item takes in
     only what lies within its scope."""
-    factors, n = model.factors, model.n_variables
-    owner = np.repeat(np.arange(factors.size), np.diff(factors.scope_ptr))
-    heights = np.sort(owner * n + n - 1 - tree.position[factors.scope_vars]) - owner * n
-    by_height = tree.order[::-1].copy()
-    bucket_ptr, ends, heights, absorber = _partition(
-        factors.scope_ptr, heights, model.domain_sizes[by_height], i_bound + 1, float(max_entries)
-    )
-    absorbed = np.flatnonzero(absorber >= 0)
-    return MiniBuckets(
-        bucket_ptr,
-        ends[factors.size :] - ends[factors.size],
-        by_height[heights[ends[factors.size] :]],
-        offsets(np.bincount(absorber[absorbed], minlength=bucket_ptr[-1])),
-        absorbed[np.argsort(absorber[absorbed], kind="stable")],
-        absorber,
-        model.domain_sizes,
-    )
+
+    def __init__(self, model: Model, tree: PseudoTree) -> None:
+        factors, n = model.factors, model.n_variables
+        owner = np.repeat(np.arange(factors.size), np.diff(factors.scope_ptr))
+        heights = np.sort(owner * n + n - 1 - tree.position[factors.scope_vars]) - owner * n
+        self._sizes, self._by_height = model.domain_sizes, tree.order[::-1].copy()
+        bits = np.log2(self._sizes[self._by_height])
+        self._graph = Graph(factors.scope_ptr, heights, bits, tree.depth[self._by_height])
+
+    def plain(self, i_bound: int, max_entries: float) -> MiniBuckets:
+        """By the first rule."""
+        return self._assemble(self._merged(np.zeros(len(self._sizes), np.int64), i_bound, max_entries))
+
+    def searched(self, i_bound: int, max_entries: float, rounds: int, stop: Flags) -> MiniBuckets:
+        """With as few mini-buckets as can be found, since each split loosens the bound.
+
+        No rule suits every graph, or every part of one. It takes the best, and then, in each round, tries
+        another on every second stretch of the order and keeps it where it helps.
+        """
+        n, rng = len(self._sizes), np.random.default_rng(0)
+        tried = [self._merged(np.full(n, rule), i_bound, max_entries) for rule in range(len(RULES))]
+        winner = int(np.argmin([found.bucket_ptr[-1] for found in tried]))
+        best, rules = tried[winner], np.full(n, winner)
+        for _ in range(rounds):
+            if stop[0]:
+                break
+            length = rng.integers(_STRETCH // 2, 2 * _STRETCH)
+            stretch, within = np.divmod(np.arange(n) + rng.integers(2 * length), 2 * length)
+            other = np.where(within < length, rng.integers(len(RULES), size=stretch[-1] + 1)[stretch], rules)
+            trial = self._merged(other, i_bound, max_entries)
+            helps = np.bincount(stretch, np.diff(trial.bucket_ptr - best.bucket_ptr)) < 0
+            mixed = np.where(helps[stretch], other, rules)
+            for candidate, found in [(other, trial), (mixed, self._merged(mixed, i_bound, max_entries))]:
+                if found.bucket_ptr[-1] < best.bucket_ptr[-1]:
+                    best, rules = found, candidate
+        return self._assemble(best)
+
+    def _merged(self, rules: Ints, i_bound: int, max_entries: float) -> Merged:
+        return merge_buckets(self._graph, RULES, rules, i_bound + 1, math.log2(max_entries) + 1e-9)
+
+    def _assemble(self, merged: Merged) -> MiniBuckets:
+        bucket_ptr, ends, heights, absorber = merged
+        ends, absorbed = ends[len(self._graph.factor_ptr) - 1 :], np.flatnonzero(absorber >= 0)
+        return MiniBuckets(
+            bucket_ptr,
+            ends - ends[0],
+            self._by_height[heights[ends[0] :]],
+            offsets(np.bincount(absorber[absorbed], minlength=bucket_ptr[-1])),
+            absorbed[np.argsort(absorber[absorbed], kind="stable")],
+            absorber,
+            self._sizes,
+        )
 
 
 def zero_tables(scope_ptr: Ints, scope_vars: Ints, sizes: Ints) -> Tables:
     table_ptr = offsets(as_core.table_entries(scope_ptr, scope_vars, sizes))
     return Tables(scope_ptr, scope_vars, table_ptr, np.zeros(table_ptr[-1]))
-
-
-@kernel
-def _grown(array: Ints, length: int) -> Ints:
-    if length <= len(array):
-        return array
-    larger = np.empty(2 * length, np.int64)
-    for i in range(len(array)):
-        larger[i] = array[i]
-    return larger
-
-
-@kernel
-def _partition(
-    factor_ptr: Ints, factor_heights: Ints, sizes: Ints, max_variables: int, max_entries: float
-) -> tuple[Ints, Ints, Ints, Ints]:
-    """Best fit, widest item first. Variables are named by height, which falls along the order, and scopes
-    rise. Returns the buckets' offsets, the factors' and then the mini-buckets' scopes, and the absorbers."""
-    n, n_factors = len(sizes), len(factor_ptr) - 1
-    ptr, heights = _grown(factor_ptr, n_factors + 2), _grown(factor_heights, len(factor_heights) + 1)
-    absorber, following = np.empty(len(ptr), np.int64), np.empty(len(ptr), np.int64)
-    widest = max_variables
-    for i in range(n_factors):
-        widest = max(widest, ptr[i + 1] - ptr[i])
-    widest = min(widest, n)
-    head, by_width, bucket_ptr = np.full(n, -1), np.full(widest + 1, -1), np.full(n + 1, 0)
-    scopes, widths, merged = np.full(widest, 0), np.full(1, 0), np.full(2 * widest, 0)
-    filed, total = 0, n_factors
-    for h in range(n - 1, -2, -1):
-        for i in range(filed, total):
-            last = ptr[i + 1] - 1 - (i >= n_factors)
-            absorber[i] = -1
-            if last >= ptr[i]:
-                following[i], head[heights[last]] = head[heights[last]], i
-        filed = total
-        if h < 0:
-            break
-        i, width = head[h], 0
-        while i >= 0:
-            own = ptr[i + 1] - ptr[i] - (i >= n_factors)
-            after, width = following[i], max(width, own)
-            following[i], by_width[own] = by_width[own], i
-            i = after
-        count = 0
-        if width == 0 and sizes[h] > 1:
-            scopes[0], widths[0], count = h, 1, 1
-        while width > 0:
-            i = by_width[width]
-            if i < 0:
-                width -= 1
-                continue
-            by_width[width] = following[i]
-            scope = heights[ptr[i] : ptr[i] + width]
-            best, least = count, np.inf
-            for m in range(max(0, count - _TRIED), count):
-                length = _union(merged, scopes[m * widest : m * widest + widths[m]], scope)
-                entries = 1.0
-                for k in range(length):
-                    entries *= sizes[merged[k]]
-                fits = length == widths[m] or (length <= max_variables and entries <= max_entries)
-                if fits and length - widths[m] < least:
-                    best, least = m, length - widths[m]
-            if best == count:
-                count += 1
-                scopes, widths = _grown(scopes, count * widest), _grown(widths, count)
-                widths[best] = 0
-            widths[best] = _union(merged, scopes[best * widest : best * widest + widths[best]], scope)
-            for k in range(widths[best]):
-                scopes[best * widest + k] = merged[k]
-            absorber[i] = total - n_factors + best
-        for m in range(count):
-            ptr, heights = _grown(ptr, total + 2), _grown(heights, ptr[total] + widths[m])
-            absorber, following = _grown(absorber, total + 1), _grown(following, total + 1)
-            for k in range(widths[m]):
-                heights[ptr[total] + k] = scopes[m * widest + k]
-            ptr[total + 1] = ptr[total] + widths[m]
-            total += 1
-        bucket_ptr[n - h] = total - n_factors
-    return bucket_ptr, ptr[: total + 1], heights[: ptr[total]], absorber[:total]
-
-
-@kernel
-def _union(out: Ints, first: Ints, second: Ints) -> int:
-    """Merge two rising scopes into ``out``, and return its length."""
-    i = j = length = 0
-    while i < len(first) or j < len(second):
-        from_first = j == len(second) or (i < len(first) and first[i] <= second[j])
-        out[length] = first[i] if from_first else second[j]
-        j += j < len(second) and second[j] == out[length]
-        i += from_first
-        length += 1
-    return length

@@ -1,17 +1,18 @@
 """Choosing mini-buckets that fit the memory and the time."""
 
 import bisect
-import functools
 import math
 
 import numpy as np
 
 from as_core import OVERHEAD, Budget, InputError, Model, PseudoTree, Settings, table_entries
 
-from .mini_buckets import MiniBuckets, partition
+from .mini_buckets import MiniBuckets, Splitter
 
 _SECONDS_PER_ENTRY = 13e-9  # of one pass; making the ratio tables costs about the same
 _PLANNED_PASSES = 6
+# The search for a partition gets about the time of two passes, and a little more on small tables.
+_ENTRIES_PER_ITEM_ROUND, _FREE_ENTRIES, _MOST_ROUNDS = 30, 1e6, 200
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
 
 
@@ -43,26 +44,33 @@ def choose(
         free = given is None and settings.i_bound is None and not settings.paper
         return 2 ** (i_bound + 1) if free else given
 
-    @functools.lru_cache(2)
-    def at(i_bound: int) -> MiniBuckets:
-        return partition(model, tree, i_bound, limit(i_bound) or math.inf)
-
-    def too_large(i_bound: int) -> bool:
-        buckets = at(i_bound)
+    def too_large(buckets: MiniBuckets) -> bool:
         rounds = 1 + (min(passes or _PLANNED_PASSES, _PLANNED_PASSES) if buckets.split else 1)
         slow = buckets.entries.sum() * rounds * _SECONDS_PER_ENTRY > seconds
         return slow or peak_bytes(buckets, iterate=passes != 1) > room
 
-    i_bound = settings.i_bound
+    def plain(i_bound: int) -> MiniBuckets:
+        return splitter.plain(i_bound, limit(i_bound) or math.inf)
+
+    def final(i_bound: int) -> MiniBuckets:
+        buckets = plain(i_bound)
+        if settings.paper or not buckets.split:
+            return buckets
+        effort = (buckets.entries.sum() + _FREE_ENTRIES) / (_ENTRIES_PER_ITEM_ROUND * len(buckets.items))
+        searched = splitter.searched(
+            i_bound, limit(i_bound) or math.inf, int(min(effort, _MOST_ROUNDS)), budget.stop
+        )
+        return searched if peak_bytes(searched, iterate=True) <= room else buckets
+
+    splitter, i_bound = Splitter(model, tree), settings.i_bound
     if i_bound is None:
         seconds = budget.left() if budget.timed else _UNTIMED_SECONDS
-        largest = int(math.log2(max(2, min(room / 8, seconds / _SECONDS_PER_ENTRY))))
-        if too_large(largest):
-            largest = bisect.bisect_left(range(1, largest), True, key=too_large)
-        buckets, entries = at(largest), limit(largest) if at(largest).split else given
-        i_bound = largest if buckets.split else min(largest, tree.width)
-    else:
-        buckets, entries = at(i_bound), given
+        i_bound = int(math.log2(max(2, min(room / 8, seconds / _SECONDS_PER_ENTRY))))
+        if too_large(plain(i_bound)):
+            i_bound = bisect.bisect_left(range(1, i_bound), True, key=lambda i: too_large(plain(i)))
+    buckets, entries = final(i_bound), limit(i_bound)
+    if settings.i_bound is None and not buckets.split:
+        i_bound = min(i_bound, tree.width)
     needed = peak_bytes(buckets, iterate=passes != 1)
     if needed > room:
         raise InputError(
