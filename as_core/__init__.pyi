@@ -1,3 +1,4 @@
+from . import testing as testing
 from ._algebra import add_onto as add_onto
 from ._algebra import block_offsets as block_offsets
 from ._algebra import finite_range as finite_range
@@ -11,7 +12,10 @@ from ._algebra import vector_exp as vector_exp
 from ._algebra import vector_log as vector_log
 from ._budget import Budget as Budget
 from ._budget import clock as clock
+from ._cli.options import keywords as keywords
+from ._cli.running import cluster as cluster
 from ._errors import InputError as InputError
+from ._errors import NoPosterior as NoPosterior
 from ._errors import PluginError as PluginError
 from ._estimate import Progress as Progress
 from ._estimate import estimate as estimate
@@ -39,6 +43,10 @@ from ._plugins import Solver as Solver
 from ._plugins import SolverFn as SolverFn
 from ._plugins import ValueFn as ValueFn
 from ._plugins import ValueFunction as ValueFunction
+from ._posterior import Marginals as Marginals
+from ._posterior import Samples as Samples
+from ._posterior import marginals as marginals
+from ._posterior import sample as sample
 from ._prepare import Prepared as Prepared
 from ._prepare import call_solver as call_solver
 from ._prepare import prepare as prepare
@@ -46,15 +54,18 @@ from ._pseudo_tree import PseudoTree as PseudoTree
 from ._pseudo_tree import deepest_variables as deepest_variables
 from ._registry import Registry as Registry
 from ._registry import registry as registry
+from ._registry import suggest as suggest
 from ._result import Result as Result
 from ._run import Drawn as Drawn
 from ._run import draw_probes as draw_probes
+from ._settings import DEFAULT_SECONDS as DEFAULT_SECONDS
 from ._settings import OVERHEAD as OVERHEAD
 from ._settings import Settings as Settings
 from ._solving import Messages as Messages
 from ._solving import Probes as Probes
 from ._solving import Sampler as Sampler
 from ._solving import Solution as Solution
+from ._spreadsheet import as_text as as_text
 from ._stream import Stream as Stream
 from ._stream import stream as stream
 from ._sweep.driver import Observation as Observation
@@ -65,5 +76,7 @@ from ._tables import offsets as offsets
 from ._types import Flags as Flags
 from ._types import Floats as Floats
 from ._types import Ints as Ints
+from ._uai_output import check_writable as check_writable
+from ._uai_output import write_atomically as write_atomically
 from ._validation import LIMITS as LIMITS
 from ._validation import table_offsets as table_offsets

@@ -1,0 +1,189 @@
+"""The paper's plots. Each returns ``(fig, ax)``; matplotlib is imported only to draw."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import as_core
+from as_core import InputError, Result
+
+from .methods import label
+from .results import Run
+from .scores import CAP, grouped, mean_error, with_references
+
+_FORMATS = (".png", ".svg", ".pdf")
+
+
+def _figure(width: float, height: float) -> Any:
+    try:
+        from matplotlib.figure import Figure
+    except ImportError:
+        raise InputError('plots need matplotlib: pip install "abstraction-sampling[plot]"') from None
+    return Figure((width, height), dpi=110, layout="constrained")
+
+
+def _text(name: str) -> str:
+    """A user's name, which must not be read as mathematics."""
+    return name.replace("$", r"\$")
+
+
+def _style(index: int) -> dict[str, Any]:
+    return {"color": f"C{index % 10}", "linestyle": ("-", "--", "-.")[index // 10 % 3]}
+
+
+def _dress(ax: Any, x: str, y: str, title: str = "") -> None:
+    ax.set(xlabel=x, ylabel=y, title=_text(title))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.grid(alpha=0.25)
+    ax.set_axisbelow(True)
+
+
+def _legend(fig: Any, handles: Mapping[str, Any]) -> None:
+    # The space keeps a name that starts with an underscore, which matplotlib would hide.
+    names = [f" {_text(name)}" for name in handles]
+    fig.legend(handles.values(), names, loc="outside right upper", frameon=False, fontsize="small")
+    fig.set_figheight(max(fig.get_figheight(), 0.4 + 0.2 * len(names)))
+
+
+def _name_rows(ax: Any, names: Sequence[str]) -> None:
+    ax.set_yticks(range(len(names)), [_text(name) for name in names])
+    ax.set_ylim(len(names) - 0.5, -0.5)
+
+
+def check_output(path: str) -> None:
+    """Refuse, before any run, a picture that could not be drawn or written."""
+    if Path(path).suffix.lower() not in _FORMATS:
+        raise InputError(f"{path}: a picture's name must end in one of {', '.join(_FORMATS)}")
+    as_core.check_writable(path)
+    _figure(1, 1)
+
+
+def save(fig: Any, path: str) -> None:
+    try:
+        fig.savefig(path)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror or error}") from None
+
+
+def estimates(
+    traces: Mapping[str, Sequence[Result]], reference: float | None = None, title: str = ""
+) -> tuple[Any, Any]:
+    """Each method's estimate against time, between its bounds (section 7.3 of the paper's supplement).
+
+    The view is set by the estimates, the lower bounds and the reference, as upper bounds are often far off.
+    """
+    fig, handles, seen = _figure(8, 4), {}, [] if reference is None else [reference]
+    ax = fig.subplots()
+    for index, (name, results) in enumerate(traces.items()):
+        points = [(r.seconds["total"], r.log10_z, r.log10_lower, r.log10_upper) for r in results]
+        seconds, z, lower, upper = np.array(points, float).reshape(-1, 4).T
+        name += "" if np.isfinite(z).any() else " (no positive estimate)"
+        style = _style(index)
+        [handles[name]] = ax.step(seconds, z, where="post", marker="o", markevery=[-1], markersize=4, **style)
+        for bound in (lower, upper):
+            ax.step(seconds, bound, where="post", color=style["color"], linestyle=":", linewidth=1)
+        seen += [*z, *lower]
+    [handles["bounds"]] = ax.plot([], [], color="grey", linestyle=":", linewidth=1)
+    if reference is not None and math.isfinite(reference):
+        handles["reference"] = ax.axhline(reference, color="black", linestyle="--", linewidth=1)
+    if seen := [x for x in seen if math.isfinite(x)]:
+        room = max(max(seen) - min(seen), 0.01)
+        ax.set_ylim(
+            min(seen) - 0.05 * room,
+            min(max(seen) + 0.5 * room, max(ax.get_ylim()[1], max(seen) + 0.05 * room)),
+        )
+    ax.set_xlim(left=0)
+    ax.ticklabel_format(axis="y", useOffset=False)
+    _dress(ax, "seconds", "log10 Z", title)
+    _legend(fig, handles)
+    return fig, ax
+
+
+def _against_n_abs(ax: Any, runs: Sequence[Run], names: Sequence[str], cap: float) -> dict[str, Any]:
+    handles = {}
+    for name, own in grouped(runs, _curve).items():
+        style, sizes = _style(names.index(name)), sorted({run.n_abs for run in own if run.n_abs})
+        if sizes:
+            means, widths = np.array([mean_error((r for r in own if r.n_abs == n), cap) for n in sizes]).T
+            handles[name] = ax.errorbar(sizes, means, widths, marker="o", markersize=4, capsize=2, **style)
+        else:
+            handles[name] = ax.axhline(mean_error(own, cap).value, color=style["color"], linestyle=":")
+    ticks = sorted({run.n_abs for run in runs if run.n_abs})
+    ax.set_xscale("log", base=2)
+    ax.set_xticks(ticks, map(str, ticks))
+    ax.set_ylim(bottom=0)
+    return handles
+
+
+def _curve(run: Run) -> str:
+    return label(run.method, None, run.i_bound, run.heuristic)
+
+
+def errors(runs: Sequence[Run], by: str = "family", cap: float = CAP) -> tuple[Any, Any]:
+    """Mean error against nAbs, or by method if nAbs does not vary, with 95% intervals over seeds.
+
+    ``ax`` is an array, with a panel for each ``family`` or ``suite``.
+    """
+    groups = grouped(with_references(runs), lambda run: getattr(run, by))
+    curves = len({run.n_abs for run in runs if run.n_abs}) > 1
+    names = list(dict.fromkeys(_curve(run) if curves else run.label for run in runs))
+    columns = min(len(groups), 2 if curves and len(groups) < 5 else 4)
+    rows = math.ceil(len(groups) / columns)
+    fig = _figure(
+        2.5 + columns * (3.2 if curves else 2.4), rows * (2.8 if curves else 1.2 + 0.24 * len(names))
+    )
+    axes = fig.subplots(rows, columns, squeeze=False, sharey=not curves).ravel()
+    handles: dict[str, Any] = {}
+    for ax, group in itertools.zip_longest(axes, groups):
+        if group is None:
+            ax.remove()
+        elif curves:
+            handles |= _against_n_abs(ax, groups[group], names, cap)
+            _dress(ax, "nAbs", "mean error in log10 Z", group)
+        else:
+            own = grouped(groups[group], lambda run: run.label)
+            means, widths = np.array([mean_error(own.get(name, []), cap) for name in names]).T
+            ax.barh(range(len(names)), means, 0.6, xerr=widths, error_kw={"linewidth": 1})
+            ax.set_xlim(left=0)
+            _name_rows(ax, names)
+            _dress(ax, "mean error in log10 Z", "", group)
+    if curves:
+        _legend(fig, handles)
+    return fig, axes[: len(groups)]
+
+
+def probe_sizes(sizes: Mapping[str, Mapping[int, float]], title: str = "") -> tuple[Any, Any]:
+    """For each method, the mean count of nodes that an abstraction step keeps, by depth (section 8.1)."""
+    fig, handles = _figure(8, 4), {}
+    ax = fig.subplots()
+    for index, (name, kept) in enumerate(sizes.items()):
+        depths = sorted(kept)
+        [handles[name]] = ax.plot(
+            depths, [kept[d] for d in depths], marker=".", markersize=3, **_style(index)
+        )
+    ax.set(xlim=(0, None), ylim=(0, None))
+    _dress(ax, "depth in the pseudo tree", "nodes kept by an abstraction step", title)
+    _legend(fig, handles)
+    return fig, ax
+
+
+def costs(runs: Sequence[Run]) -> tuple[Any, Any]:
+    """Each method's sampling time over the nodes that it generated, cheapest first (section 8.2)."""
+    methods = grouped((run for run in runs if run.nodes and run.sampling_seconds), lambda run: run.label)
+    if not methods:
+        raise InputError("no run generated any nodes, so there are no costs to draw")
+    cost = {
+        name: 1e9 * sum(run.sampling_seconds or 0 for run in own) / sum(run.nodes or 0 for run in own)
+        for name, own in methods.items()
+    }
+    names = sorted(cost, key=cost.__getitem__)
+    fig = _figure(7, 1 + 0.22 * len(names))
+    ax = fig.subplots()
+    ax.bar_label(ax.barh(range(len(names)), [cost[name] for name in names], 0.6), fmt="%.0f", padding=3)
+    _name_rows(ax, names)
+    _dress(ax, "nanoseconds for each node generated", "")
+    return fig, ax

@@ -1,0 +1,137 @@
+"""Running a comparison, so that an interruption loses only the run in flight."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+from tqdm import tqdm
+from tqdm.contrib.logging import logging_redirect_tqdm
+
+import as_core
+from as_core import InputError, PluginError
+
+from . import sheets
+from .instances import Instance, UnreadableError, one_line
+from .methods import Method, Runner
+from .results import COLUMNS, Run, read_results
+
+_logger = logging.getLogger("as_core")
+_CHOSEN = ("abstraction", "n_abs", "heuristic", "i_bound")
+
+
+def _words(settings: Mapping[str, Any]) -> str:
+    return " ".join(f"{key}={value}" for key, value in settings.items() if value is not None)
+
+
+def _conditions(method: Method, common: Mapping[str, Any], remote: bool) -> str:
+    """What decides a run's answer, beyond its other columns. Workers matter only under a time limit."""
+    settings = as_core.Settings(**common)
+    workers = "cluster" if remote else settings.workers or "all"
+    return _words(
+        {
+            "time": settings.time and float(settings.time),
+            "probes": settings.probes,
+            "workers": workers if settings.time else None,
+            "memory": settings.memory,
+            "tree": settings.tree,
+            "merge": settings.merge,
+            **dict(sorted(settings.options.items())),
+        }
+    ) + " paper" * (method.shares_set_up and bool(method.settings.get("paper")))
+
+
+def _outcome(runner: Runner, method: Method, seed: int, executor: Any) -> dict[str, Any]:
+    """The columns that a run fills. One model's or plugin's fault does not end the comparison."""
+    try:
+        result = runner.run(method, seed, executor=executor)
+    except (InputError, MemoryError) as error:
+        message = one_line(str(error)) or "the machine ran out of memory"
+        _logger.warning("%s on %s: %s", method.label, runner.instance.name, message)
+        fault = isinstance(error, PluginError | UnreadableError | MemoryError)
+        return {"status": "error" if fault else "refused", "notes": message}
+    fields = result.to_dict()
+    settings = fields["settings"]
+    copied = ("status", "log10_z", "log10_lower", "log10_upper", "std_error", "probes", "nodes")
+    return {key: getattr(result, key) for key in copied} | {
+        "answered_by": settings["options"].get("auto.solver") or settings["solver"] or "paper",
+        "setup_seconds": round(result.seconds["setup"], 6),
+        "sampling_seconds": round(result.seconds["sampling"], 6),
+        "chosen": _words({key: settings[key] for key in _CHOSEN}),
+        "notes": one_line(" ".join(result.notes)),
+    }
+
+
+def _resume(out: Path, planned: Sequence[Run], instances: Sequence[Instance]) -> list[Run]:
+    """The finished runs of an earlier start, with the references of today's manifest."""
+    if not out.is_file() or not out.stat().st_size:
+        return []
+    earlier = [run for run in read_results(out, to_rewrite=True) if run.status != "error"]
+    inputs = {run.name: run.inputs for run in planned}
+    conditions = {run.label: run.conditions for run in planned}
+    limits = planned[0].conditions.removesuffix(" paper")
+    for run in earlier:
+        wanted = conditions.get(run.label, limits + " paper" * run.conditions.endswith(" paper"))
+        if run.conditions != wanted:
+            raise InputError(f"{out} holds runs with {run.conditions!r}, not {wanted!r}; use another --out")
+        if run.inputs != inputs.get(run.name, run.inputs):
+            raise InputError(
+                f"{out} holds runs of {run.name} on another model, evidence or order; use another --out"
+            )
+    described = {instance.name: instance.columns() for instance in instances}
+    return [attrs.evolve(run, **described.get(run.name, {})) for run in earlier]
+
+
+def compare(
+    instances: Sequence[Instance],
+    methods: Sequence[Method],
+    seeds: Iterable[int],
+    out: str | Path,
+    *,
+    executor: Any = None,
+    **common: Any,
+) -> list[Run]:
+    """Run every method on every model with every seed, and return those runs.
+
+    Each is appended to the file ``out`` as it ends, and one that is there already is not run again, unless
+    it ended in an error. Other keywords go to :func:`as_core.estimate`; ``time`` or ``probes`` is needed.
+    """
+    if common.get("time") is None and common.get("probes") is None:
+        raise InputError("a comparison needs an equal time or an equal count of probes")
+    as_core.registry().check_options(as_core.Settings(**common).options)
+    as_core.check_writable(out)
+    out, seeds = Path(out), list(seeds)
+    # Methods that share a set-up go next to each other.
+    grouped = sorted(
+        methods, key=lambda m: (m.shares_set_up, m.varied["heuristic"], m.varied["i_bound"] or 0)
+    )
+    conditions = {method.label: _conditions(method, common, executor is not None) for method in methods}
+    plan = {}
+    for instance in instances:
+        known = instance.columns() | {"inputs": instance.digest()}
+        for method in methods:
+            blank = Run(**known, method=method.name, **method.varied, conditions=conditions[method.label])
+            plan |= {(instance.name, method.label, seed): attrs.evolve(blank, seed=seed) for seed in seeds}
+    runs = {run.key: run for run in _resume(out, list(plan.values()), instances)}
+    if finished := len(plan.keys() & runs.keys()):
+        _logger.info("%d of the %d runs are in %s already", finished, len(plan), out)
+    as_core.write_atomically(out, "".join([sheets.line(COLUMNS), *(run.line() for run in runs.values())]))
+    with (
+        open(out, "a", encoding="utf-8", newline="") as file,
+        tqdm(total=len(plan), initial=finished, unit="run", disable=None, leave=False, smoothing=0) as bar,
+        logging_redirect_tqdm([_logger] if not bar.disable else []),
+    ):
+        for instance in instances:
+            runner = Runner(instance, common)
+            for method, seed in ((method, seed) for method in grouped for seed in seeds):
+                if (key := (instance.name, method.label, seed)) not in runs:
+                    bar.set_description(f"{instance.name}, {method.label}")
+                    runs[key] = attrs.evolve(plan[key], **_outcome(runner, method, seed, executor))
+                    file.write(runs[key].line())
+                    file.flush()
+                    if out.is_file():
+                        os.fsync(file)
+                    bar.update()
+    return [runs[key] for key in plan]
