@@ -10,7 +10,7 @@ from as_core import OVERHEAD, Budget, InputError, Model, PseudoTree, Settings, t
 from .mini_buckets import MiniBuckets, Splitter
 
 _SECONDS_PER_ENTRY = 13e-9  # of one pass; making the ratio tables costs about the same
-_PLANNED_PASSES = 6
+_PLANNED_PASSES = 8
 # The search for a partition gets about the time of two passes, and a little more on small tables.
 _ENTRIES_PER_ITEM_ROUND, _FREE_ENTRIES, _MOST_ROUNDS = 30, 1e6, 200
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured

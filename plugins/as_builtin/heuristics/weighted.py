@@ -13,11 +13,11 @@ from .passes import State, backward, forward
 from .sizing import choose
 
 _UNTIMED_PASSES = 10
-_MOST_PASSES = 60
+_MOST_PASSES = 40
 _SETTLED = 1e-3  # a pass that gains less than this share of all the gains so far is the last
 _WEIGHT_STEP = 1.5
 _LEAST_SHARE = 0.2  # of an even share; passes grow unstable as a weight nears zero
-_BP_STEP = 0.5
+_BP_STEP = 0.7
 
 
 def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
