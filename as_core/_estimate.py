@@ -58,6 +58,12 @@ class Run:
             base = attrs.evolve(base, time=None, probes=None)
         return cls(complete(base, settings), progress, began, compiled)
 
+    def for_probes(self, count: int, timed: bool) -> "Run":
+        """The same run, to draw just this many probes, by its deadline or with none."""
+        run = attrs.evolve(self, settings=attrs.evolve(self.settings, probes=count, tolerance=None))
+        run.budget = self.budget if timed else attrs.evolve(self.budget, deadline=math.inf)
+        return run
+
     def report(self, stage: str, result: Result | None = None) -> None:
         if self.progress and self.progress(Progress(stage, self.budget.left(), result)):
             self.budget.stop[0] = 1

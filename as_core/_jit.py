@@ -28,8 +28,10 @@ def _sources(function: Any, seen: set[Any]) -> set[str]:
     code = function.__code__
     files = {code.co_filename}
     named = [function.__globals__.get(name) for name in code.co_names]
-    modules = [vars(value) for value in named if isinstance(value, types.ModuleType)]
-    for value in named + [module.get(name) for module in modules for name in code.co_names]:
+    for module in [value for value in named if isinstance(value, types.ModuleType)]:
+        lazy = module.__name__ == "as_core"  # its names exist only once they are asked for
+        named += [getattr(module, name, None) if lazy else vars(module).get(name) for name in code.co_names]
+    for value in named:
         fields = getattr(value, "__dict__", {})
         callee = fields.get("py_func") or fields.get("_defn") or value
         if isinstance(callee, types.FunctionType) and callee not in seen:

@@ -129,7 +129,7 @@ def summarise(
     """The result of a solution and the probes drawn from it; ``drawn`` is None if it is exact."""
     chosen = {field.name: getattr(settings, field.name) for field in attrs.fields(Settings)}
     chosen |= {**solution.settings, "options": {**settings.options, **solution.settings.get("options", {})}}
-    del chosen["posterior"]
+    del chosen["posterior"], chosen["samples"]
     if drawn is None:
         assert solution.log_z is not None
         z = solution.log_z / LN10
@@ -139,7 +139,7 @@ def summarise(
     answer = min(max(drawn.log_mean, low), high)
     cap = getattr(solution.sampler, "log_cap", math.inf)
     lower, upper = probable_bounds(drawn.log_probes[: drawn.consecutive], cap, settings.confidence)
-    error = standard_error(drawn.log_probes)
+    error = None if solution.doubtful else standard_error(drawn.log_probes)
     if error is not None and abs(answer - drawn.log_mean) > 2 * error + 1e-12 * abs(answer):
         error = None  # a certain bound refutes it
     return Result(

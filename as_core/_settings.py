@@ -87,7 +87,9 @@ class Settings:
     merge: bool | None = attrs.field(default=None, validator=_flag)
     """Whether nodes with equal futures are merged."""
     posterior: bool = attrs.field(default=False, validator=_flag)
-    """Whether marginals or samples are wanted, so that a solver must keep every variable."""
+    """Set by :func:`marginals` and :func:`sample`, so that a solver keeps every variable."""
+    samples: int | None = _whole(1, 10**8)
+    """Set by :func:`sample`: how many configurations are wanted."""
 
     @property
     def sampling_only(self) -> bool:

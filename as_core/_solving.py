@@ -1,7 +1,7 @@
 """What heuristics and solvers hand to the core."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import attrs
@@ -91,6 +91,10 @@ class Solution:
     """A certain upper bound on ln Z."""
     marginals: Floats | None = None
     """With ``settings.posterior``, the exact marginals if they are known: every variable's, end to end."""
+    doubtful: bool = False
+    """Whether the probes may agree with each other and still be wrong, so that they earn no error bar."""
+    origins: Sequence[Ints] | None = None
+    """If the solver worked on a model with fewer values: for each variable, the ones that it kept."""
     settings: Mapping[str, Any] = attrs.field(factory=dict)
     """What was chosen, as keywords of :class:`Settings` that would choose it again without a clock."""
     notes: tuple[str, ...] = ()

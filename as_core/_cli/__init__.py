@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import click
 
-from .._errors import InputError
+from .._errors import InputError, NoPosterior
 from .._plugins import Command
 from .._registry import registry, suggest
 from .authors import translate
@@ -69,7 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except (InputError, click.ClickException) as error:
         message = error.format_message() if isinstance(error, click.ClickException) else error
         click.echo(f"aoas: error: {message}", err=True)
-        code = 2
+        code = 3 if isinstance(error, NoPosterior) and not error.proved else 2
     except MemoryError:
         click.echo("aoas: error: the machine ran out of memory; set a lower --memory", err=True)
         code = 1

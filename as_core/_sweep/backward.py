@@ -5,11 +5,12 @@ configuration. Its weight in the probe is the product of the shares along the pa
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from .._jit import kernel
-from .._stream import next_uniform
+from .._stream import next_uniform, stream_key, uniform_at
 from .._types import Ints
 from .lowlevel import raw, step
 from .plan import Plan
@@ -39,7 +40,7 @@ def _add_marginals(plan: Plan, work: Workspace, record: Record, weight: float) -
 
 
 @step
-def _trace(plan: Plan, work: Workspace, record: Record, rows: Ints, nodes: Ints) -> None:
+def _trace(plan: Plan, work: Workspace, record: Record, samples: Any, rows: Ints, nodes: Ints) -> None:
     """Draw a configuration into each of these rows of the samples."""
     head, following = raw(work.index), raw(work.live_node)
     for j in range(len(rows)):
@@ -54,10 +55,10 @@ def _trace(plan: Plan, work: Workspace, record: Record, rows: Ints, nodes: Ints)
                 following[slot], head[successor[slot]] = head[successor[slot]], slot
         for j in range(len(rows)):
             slot = head[nodes[j]]
-            point = next_uniform(work.draws) if following[slot] >= 0 else 0.0
+            point = uniform_at(stream_key(work.draws[0], rows[j] * len(plan.levels) + k))
             while following[slot] >= 0 and point >= share[slot]:
                 point, slot = point - share[slot], following[slot]
-            nodes[j], record.samples[rows[j], k] = slot // size, slot % size
+            nodes[j], samples[rows[j], k] = slot // size, slot % size
 
 
 @kernel
@@ -69,10 +70,12 @@ def backward(plan: Plan, work: Workspace, record: Record, p: int, log_value: flo
     if len(record.marginals):
         _add_marginals(plan, work, record, weight)
     if len(record.samples):
-        room = 1 if record.one_each else len(record.samples)
-        rows, count = np.empty(2 * room, np.int64), 0
-        for row in range(room):
-            rows[count] = p if record.one_each else row
-            count += record.one_each or next_uniform(work.draws) < weight
+        room = max(1, len(record.keys))
+        rows, count = np.zeros(2 * room, np.int64), np.int64(record.one_each)
+        for row in range(len(record.keys)):
+            key = math.log(-math.log1p(-next_uniform(work.draws))) - log_value
+            if key < record.keys[row]:
+                record.keys[row], rows[count] = key, row
+                count += 1
         if count:
-            _trace(plan, work, record, rows[:count], rows[room:])
+            _trace(plan, work, record, record.samples[p * record.one_each :], rows[:count], rows[room:])

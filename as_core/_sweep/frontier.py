@@ -7,7 +7,7 @@ import numpy as np
 from .._stream import GOLDEN, stream_key
 from .expand import ANCESTOR, frame, generate, push, true_log
 from .lowlevel import bit_length, inner, raw, step
-from .plan import Plan
+from .plan import GRID, Plan
 from .workspace import LOG_G, LOG_H, LOG_R, TRAIL, Record, Workspace
 
 # A level that is not steep multiplies q by at least e^-300, so a q above TINY cannot underflow.
@@ -21,8 +21,8 @@ def start(plan: Plan, work: Workspace, seed: int, probe: int) -> None:
     state = work.state[0]
     state.n, state.top, state.nodes, state.log_scale, state.deep = 1, 0, 0, plan.log_root, False
     work.frames[0, 0], work.q[0] = 0, 1.0
-    root = work.columns[0]
-    root[LOG_G, 0], root[LOG_H, 0], root[LOG_R, 0] = plan.log_constant, plan.log_root - plan.log_constant, 0.0
+    work.columns[0, LOG_G, 0], work.columns[0, LOG_R, 0] = plan.log_constant, 0.0
+    work.columns[0, LOG_H, 0] = np.rint((plan.log_root - plan.log_constant) * GRID) / GRID
     push(plan, work)
 
 
@@ -225,5 +225,6 @@ def advance(plan: Plan, work: Workspace, record: Record, k: int, count: int) -> 
                 target[j] = source[(chosen[j] >> 32) * size + (chosen[j] & 0xFFFFFFFF)]
     if level.leaf and plan.needs_h:
         for j in range(count):
-            work.columns[new, LOG_R, j] += true_log(state, work.q[j], work.columns[new, TRAIL, j])
+            log_r = work.columns[new, LOG_R, j] + true_log(state, work.q[j], work.columns[new, TRAIL, j])
+            work.columns[new, LOG_R, j] = np.rint(log_r * GRID) / GRID
     work.frames[state.top, 0], state.n = new, count

@@ -29,6 +29,9 @@ RATIO, OR_VALUE, H_CHANGE, COST, CONTEXT, N_GROUPS = range(6)
 # level's own variable, and the sign with which a log table counts.
 BASE, FIRST_FIELD, N_FIELDS, STEP, SIGN = range(5)
 
+# The logs behind g, h and r are multiples of 1 / GRID. Their sums are then exact, so equal values tie.
+GRID = 2.0**32
+
 
 class Plan(NamedTuple):
     """Everything that a probe reads. It does not depend on nAbs or on the abstraction, beyond its needs."""
@@ -191,7 +194,7 @@ def make_plan(
         np.column_stack([slots.word[used], slots.shift[used], slots.mask[used], strides]),
         slots.keep | np.eye(1, slots.keep.shape[1], dtype=np.int64) * ((1 << ANCESTOR_BITS) - 1),
         ratios.values,
-        np.concatenate([factors.log_values, sent.log_values]),
+        np.rint(np.concatenate([factors.log_values, sent.log_values]) * GRID) / GRID,
         context_variables,
         sizes[context_variables],
         float(ratios.log_root),

@@ -84,11 +84,15 @@ class AbstractionSampler:
         return self.build(self.tables, attrs.evolve(self.settings, **changes))
 
     @property
+    def table_bytes(self) -> int:
+        model, _, messages, ratios = self.tables
+        held = (model.factors.log_values, messages.tables.log_values, ratios.values, self.plan.logs)
+        return sum(array.nbytes for array in held)
+
+    @property
     def largest_size(self) -> int:
         """The largest nAbs for which every worker's arrays fit beside the tables."""
-        model, _, messages, ratios = self.tables
-        held = sum(a.nbytes for a in (model.factors.log_values, messages.tables.log_values, ratios.values))
-        room = max(self.settings.memory - OVERHEAD - held - self.plan.logs.nbytes, self.settings.memory // 16)
+        room = max(self.settings.memory - OVERHEAD - self.table_bytes, self.settings.memory // 16)
         each = bytes_per_state(self.plan, self.settings.posterior) * (self.settings.workers or 1)
         return max(1, min(MAX_N_ABS, MAX_CHILDREN // int(self.plan.levels["size"].max()), room // each))
 
@@ -108,7 +112,7 @@ class AbstractionSampler:
         done = self.scheme.run((self.plan, work, shown, record), self.size, watch, seed, first, out, stop)
         state = work.state[0]
         reach = state["finished_levels"] / (len(self.plan.levels) * max(done, 1))
-        extra = (record.marginals, record.samples) if any(self.wanted) else None
+        extra = (record.marginals, record.samples, record.keys) if any(self.wanted) else None
         return Probes(out[:done], int(state["finished_nodes"]), reach=float(reach), extra=extra)
 
     def _watcher(self, work: Workspace, observer: Callable[[Observation], None]) -> Callable[..., None]:

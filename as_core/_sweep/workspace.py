@@ -46,6 +46,8 @@ class Record(NamedTuple):
     """The probes' weighted mean marginals, in the order of the levels; empty if not wanted."""
     samples: Any
     """Shape (samples, levels): configurations drawn from the probes."""
+    keys: Floats
+    """For each row of ``samples``, the least exponential draw over a probe's value; that probe fills it."""
     one_each: bool
     """Whether row ``p`` of ``samples`` comes from probe ``p``, or every row from a probe drawn by weight."""
 
@@ -155,6 +157,7 @@ def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Works
         log_total=np.full(1, -np.inf),
         marginals=np.zeros(wanted.marginals * values),
         samples=np.zeros((probes if wanted.one_each else wanted.samples, len(plan.levels)), np.int32),
+        keys=np.full(wanted.samples, np.inf),
         one_each=wanted.one_each,
     )
     return work, shown, record

@@ -43,4 +43,5 @@ def as_abstractions() -> list[Abstraction | Resampler]:
         Abstraction("relCB", "relCB", "byLabel"),
         Abstraction("randCB", "randCB", "byLabel"),
         Abstraction("RAND", "RAND", "simple"),
+        Resampler("systematic", "as_builtin.resamplers:systematic", keeps_total=True),
     ]

@@ -80,7 +80,9 @@ def solve(
         f"The graph is {SHAPES[grid.seams]} of {grid.shape[0]} × {grid.shape[1]} sites, so boundary "
         f"matrix-product states of bond dimension {bond} propose the samples."
     )
-    return as_core.Solution(sampler=sampler, settings={"options": options}, notes=(note,))
+    return as_core.Solution(
+        sampler=sampler, doubtful=grid.seams > 0, settings={"options": options}, notes=(note,)
+    )
 
 
 def _option(settings: as_core.Settings, key: str, least: int) -> int | None:

@@ -1,0 +1,78 @@
+"""``aoas mar`` and ``aoas sample``."""
+
+import csv
+import io
+import json
+import logging
+from typing import Any
+
+import click
+
+from .._spreadsheet import as_text
+from .options import model_options, run_options
+from .running import check_output, run_job, save
+
+
+def _deliver(text: str, out: str | None, echo: bool = False) -> int:
+    """Write to the file, or else to stdout, which also gets what the file could not take."""
+    saved = out is not None and save(out, text)
+    if not saved and not echo:
+        click.echo(text, nl=False)
+    return int(out is not None and not saved)
+
+
+@click.command()
+@model_options
+@run_options
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object, with names and with Z.")
+@click.option("--out", metavar="FILE.MAR", help="Write the UAI format to this file.")
+def mar(as_json: bool, out: str | None, **given: Any) -> int:
+    """Print each variable's marginal given the evidence, in the UAI MAR format.
+
+    They are exact when elimination is affordable.
+    """
+    from .._posterior import describe_size, run_marginals
+    from .._result import plain
+    from .._uai_output import mar_text
+
+    check_output(out, given)
+    found = run_job(given, run_marginals, posterior=True)
+    if as_json:
+        extra = {"effective_sample_size": plain(found.effective_sample_size), "marginals": found.to_dict()}
+        click.echo(json.dumps(found.result.to_dict() | extra, allow_nan=False))
+    else:
+        logging.getLogger("as_core").info("the marginals are %s", describe_size(found.effective_sample_size))
+    return _deliver(mar_text(list(found)), out, echo=as_json)
+
+
+@click.command()
+@model_options
+@click.option(
+    "--samples", "-n", "count", metavar="N", type=int, default=1000, show_default=True, help="How many."
+)
+@click.option(
+    "--weighted", is_flag=True, help="Take one from each of N probes, with a last column of weights."
+)
+@run_options
+@click.option("--out", metavar="FILE.CSV", help="Write to this file.")
+def sample(count: int, weighted: bool, out: str | None, **given: Any) -> int:
+    """Print configurations drawn from the posterior, as CSV with a column for each variable.
+
+    They are exact and independent when elimination is affordable, and otherwise resampled from the probes.
+    """
+    import numpy as np
+
+    from .._posterior import describe_size, labels, run_sample, sampling_settings
+
+    check_output(out, given)
+    found = run_job(given, lambda *job: run_sample(*job, weighted), **sampling_settings(count, weighted, {}))
+    names, states = labels(found.model)
+    columns = [
+        np.array(list(map(as_text, s)), object)[x] for s, x in zip(states, found.values.T, strict=True)
+    ]
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow([*map(as_text, names), *["weight"] * weighted])
+    writer.writerows(zip(*columns, *[found.weights.tolist()] * weighted, strict=True))
+    logging.getLogger("as_core").info("the samples are %s", describe_size(found.effective_sample_size))
+    return _deliver(text.getvalue(), out)

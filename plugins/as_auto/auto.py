@@ -1,0 +1,182 @@
+"""The automatic default: simplify, solve exactly if that is affordable, and otherwise race the samplers."""
+
+import math
+from typing import Any
+
+import attrs
+
+import as_core
+from as_core import Budget, InputError, Model, Settings, Solution
+
+from . import contenders, elimination
+from .orders import Ordered, search_orders
+from .race import Contender, pilot, ranked, sized
+from .simplify import Simplified, simplify
+
+UNTIMED_SECONDS = 10.0  # without a clock, elimination may take this long by its own count
+ELIMINATION, SIMPLIFICATION = "elimination", "simplification"
+OWN = ("auto", ELIMINATION)
+
+
+def solve(model: Model, settings: Settings, budget: Budget) -> Solution:
+    """The options ``auto.*`` in a result's settings hold what the clock decided, and so replay it."""
+    budget.announce("simplifying")
+    cap = settings.option("auto.cap", -1 if settings.i_bound is None else settings.i_bound)
+    simplified = simplify(model, attrs.evolve(settings, i_bound=None if cap < 0 else cap), budget)
+    job = _Job(model, simplified, settings, budget)
+    chosen = job.replay(name) if (name := settings.option("auto.solver", "")) else job.choose()
+    solution = chosen.solution
+    options = {**solution.settings.get("options", {}), "auto.solver": chosen.name, "auto.cap": cap}
+    size: dict[str, Any] = {}
+    if solution.log_z is None and chosen.name == contenders.NAME:
+        size = {"n_abs": chosen.sampler.size}
+    elif solution.log_z is None:
+        options["auto.size"] = chosen.sampler.size
+    return attrs.evolve(
+        solution,
+        origins=simplified.values if settings.posterior else None,
+        settings={**solution.settings, **size, "options": options},
+        notes=(*simplified.notes, *solution.notes, *job.notes),
+    )
+
+
+@attrs.define
+class _Job:
+    original: Model
+    simplified: Simplified
+    settings: Settings
+    budget: Budget
+    notes: list[str] = attrs.field(factory=list)
+
+    @property
+    def model(self) -> Model:
+        return self.simplified.model
+
+    def choose(self) -> Contender:
+        settings, budget = self.settings, self.budget
+        constant = float(self.model.factors.log_values[-1]) if len(self.model.factors.log_values) else 0.0
+        if constant == -math.inf or (self.model.domain_sizes == 1).all():
+            return Contender(SIMPLIFICATION, Solution(log_z=constant))
+        budget.announce("ordering")
+        ordered = search_orders(self.model, settings, budget.share(0.02))
+        others: list[Contender] = []
+        if not settings.sampling_only:
+            if exact := self.eliminate(ordered, 0.05):
+                return exact
+            if (
+                self.seconds(ordered) < 1000 * budget.left() and budget.timed
+            ):  # a better order may be in reach
+                if exact := self.specialists(others, 0.05, exact_only=True):
+                    return exact
+                ordered = search_orders(self.model, settings, budget.share(0.2), ordered)
+            if exact := self.eliminate(ordered, 0.7) or self.specialists(others, 0.6, exact_only=False):
+                return exact
+        return self.race(ordered, others)
+
+    def seconds(self, ordered: Ordered) -> float:
+        return elimination.seconds(self.model, ordered.tree, self.settings)
+
+    def eliminate(self, ordered: Ordered, share: float) -> Contender | None:
+        """The exact answer, if it should take no more than this share of the time."""
+        if self.seconds(ordered) > share * (self.budget.left() if self.budget.timed else UNTIMED_SECONDS):
+            return None
+        return self.exactly(ordered, self.budget.share(0.9))
+
+    def exactly(self, ordered: Ordered, budget: Budget) -> Contender | None:
+        budget.announce("exact elimination")
+        if self.settings.samples:  # drawn by a sweep whose heuristic is exact
+            try:
+                settings = attrs.evolve(self.settings, i_bound=ordered.tree.width, heuristic=None)
+                return attrs.evolve(contenders.sweep(self.model, ordered, settings, budget), name=ELIMINATION)
+            except InputError:
+                return None
+        solution = elimination.eliminate(self.model, ordered.tree, self.settings, budget)
+        if solution is None:
+            return None
+        notes = (ordered.note, *solution.notes)
+        return Contender(
+            ELIMINATION, attrs.evolve(solution, settings={"options": ordered.options}, notes=notes)
+        )
+
+    def offer(self, solver: as_core.Solver, budget: Budget) -> Contender | None:
+        """Simplifying can hide the structure that a solver looks for, or bring it out, so it sees both."""
+        for model in (self.original, self.model):
+            if solution := as_core.call_solver(solver, model, self.settings, budget):
+                return Contender(solver.name, solution)
+        return None
+
+    def specialists(self, found: list[Contender], share: float, exact_only: bool) -> Contender | None:
+        """Offer the model to the other solvers. Return an exact answer, and put samplers in ``found``."""
+        for solver in as_core.registry().all("solver") if not self.settings.posterior else ():
+            if solver.name in OWN or (exact_only and not solver.exact) or self.budget.left() == 0:
+                continue
+            try:
+                contender = self.offer(solver, self.budget.share(share if not found else 0.1))
+            except as_core.PluginError as error:
+                self.notes.append(f"Left out: {error}.")
+                continue
+            if contender and contender.solution.log_z is not None:
+                return contender
+            if contender:
+                found.append(pilot(contender, self.settings, self.budget.share(0.06)))
+        return None
+
+    def race(self, ordered: Ordered, others: list[Contender]) -> Contender:
+        settings, budget = self.settings, self.budget
+        heats = contenders.Heats(self.model, settings, budget)
+        heats.open(ordered.alternatives, thorough=not others)
+        assert heats.best is not None
+        if not heats.over and ranked([heats.best, *others])[0] is heats.best:
+            heats.enlarge()
+        self.notes += heats.notes
+        if heats.best.solution.log_z is not None:
+            return heats.best
+        field = ranked([heats.best, *others])
+        winner = field[0]
+        upper = min(heats.log_upper, *(contender.solution.log_upper for contender in field))
+        if winner.name == contenders.NAME:
+            width = winner.sampler.size * (0.04 * budget.left() / winner.cost if budget.timed else 1)
+            winner = self.with_beam(winner, max(1, int(width)), budget.share(0.15))
+        winner = sized(winner, field, settings, budget)
+        self.notes.append(_verdict(winner, heats.entrants + len(others)))
+        return attrs.evolve(winner, solution=attrs.evolve(winner.solution, log_upper=upper))
+
+    def with_beam(self, contender: Contender, width: int, budget: Budget) -> Contender:
+        budget.announce("lower bound")
+        solution = contender.solution
+        lower = contenders.beam_bound(solution, width, budget) if width else -math.inf
+        options = {**solution.settings["options"], "auto.beam": width if lower > -math.inf else 0}
+        settings = {**solution.settings, "options": options}
+        return attrs.evolve(contender, solution=attrs.evolve(solution, log_lower=lower, settings=settings))
+
+    def replay(self, name: str) -> Contender:
+        settings, budget = self.settings, self.budget
+        if name == SIMPLIFICATION or (settings.sampling_only and name != contenders.NAME):
+            return self.choose()
+        if name in (contenders.NAME, ELIMINATION):
+            ordered = search_orders(self.model, settings, budget.share(0.1))
+            if name == ELIMINATION:
+                return self.exactly(ordered, budget) or self.choose()
+            found = contenders.sweep(self.model, ordered, settings, budget.share(0.5))
+            if found.solution.log_z is not None:
+                return found
+            return self.with_beam(found, settings.option("auto.beam", 0), budget.share(0.3))
+        again = self.offer(as_core.registry().find("solver", name), budget.share(0.6))
+        if again is None:
+            return self.choose()
+        if again.solution.log_z is not None:
+            return again
+        sampler = again.sampler.resized(settings.option("auto.size", again.sampler.size))
+        return attrs.evolve(again, solution=attrs.evolve(again.solution, sampler=sampler))
+
+
+def _verdict(winner: Contender, entrants: int) -> str:
+    why = f", which did best of {entrants} on pilot probes" if entrants > 1 else ""
+    if winner.name != contenders.NAME:
+        return f"Too wide to solve exactly; sampled by the {winner.name} solver at size {winner.sampler.size:,}{why}."
+    chosen = winner.solution.settings
+    heuristic = getattr(chosen["heuristic"], "name", chosen["heuristic"])
+    i_bound = f" at iB {chosen['i_bound']}" if chosen["i_bound"] is not None else ""
+    return (
+        f"Abstraction sampling at nAbs {winner.sampler.size:,}, with the heuristic {heuristic}{i_bound}{why}."
+    )
