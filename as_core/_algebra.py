@@ -13,25 +13,33 @@ from ._types import Floats, Ints, Words
 
 _LN2_HIGH, _LN2_LOW = 0.6931471803691238, 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in a float's low bits
-_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(12, -1, -1))
+_EXP_SERIES = tuple(1 / math.factorial(k) for k in range(13, -1, -1))
 _LOG_SERIES = tuple(2 / k for k in range(19, 0, -2))
 _HALF_OCTAVE = int(np.float64(1).view(np.int64) - np.float64(0.5**0.5).view(np.int64))
 _TWO_52 = int(np.float64(2.0**52).view(np.int64))
 
-_inlined = kernel(forceinline=True, fastmath={"contract"})
+_inlined = kernel(forceinline=True, fastmath={"contract"}, no_cfunc_wrapper=True)
+# A callee would otherwise take these options from whichever caller compiled it first.
+_shared = kernel(forceinline=False, fastmath={"contract"}, no_cfunc_wrapper=True, _nrt=True)
+
+
+@_inlined
+def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
+    """Highest power first. Odd and even powers make two chains of Horner's rule, which run side by side."""
+    odd, even = coefficients[0], coefficients[1]
+    for i in range(2, len(coefficients), 2):
+        odd, even = odd * (x * x) + coefficients[i], even * (x * x) + coefficients[i + 1]
+    return odd * x + even
 
 
 @_inlined
 def vector_exp(x: float) -> float:
-    """exp(x) to rounding for x ≤ 709, and 0 below −708. Unlike libm's, it lets a loop be vectorised."""
+    """exp(x) to rounding for x ≤ 709, and 0 below −708 or for NaN. Unlike libm's, it vectorises."""
     rounded = x * (1 / math.log(2)) + _ROUNDER
     k = rounded - _ROUNDER
     r = x - k * _LN2_HIGH - k * _LN2_LOW
-    series = _EXP_SERIES[0]
-    for i in range(1, len(_EXP_SERIES)):
-        series = series * r + _EXP_SERIES[i]
     power = np.int64((np.float64(rounded).view(np.int64) + 1023) << 52).view(np.float64)
-    return series * power if x >= -708.0 else 0.0
+    return _polynomial(_EXP_SERIES, r) * power if x >= -708.0 else 0.0
 
 
 @_inlined
@@ -42,13 +50,10 @@ def vector_log(x: float) -> float:
     mantissa = np.int64(bits - ((biased - 1023) << 52)).view(np.float64)
     k = np.int64(biased | _TWO_52).view(np.float64) - (2.0**52 + 1023)
     s = (mantissa - 1) / (mantissa + 1)
-    series = _LOG_SERIES[0]
-    for i in range(1, len(_LOG_SERIES)):
-        series = series * (s * s) + _LOG_SERIES[i]
-    return k * _LN2_HIGH + (s * series + k * _LN2_LOW) if x > 0 else -np.inf
+    return k * _LN2_HIGH + (s * _polynomial(_LOG_SERIES, s * s) + k * _LN2_LOW) if x > 0 else -np.inf
 
 
-@kernel
+@_shared
 def finite_range(table: Floats) -> tuple[float, float]:
     """The least entry above −inf and the greatest entry; (inf, −inf) if all are −inf."""
     # Integer comparisons vectorise where float ones do not; flipping the negatives' bits keeps the order.
@@ -63,7 +68,7 @@ def finite_range(table: Floats) -> tuple[float, float]:
     return np.int64(low).view(np.float64), np.int64(high).view(np.float64)
 
 
-@kernel
+@_shared
 def block_offsets(scope: Ints, part: Ints, sizes: Ints) -> tuple[Words, Words]:
     """Entry ``i * len(inner) + j`` of a table over ``scope`` agrees with entry ``outer[i] + inner[j]`` of a
     table over ``part``, whose other variables, if it has any, are at 0."""
@@ -89,7 +94,7 @@ def block_offsets(scope: Ints, part: Ints, sizes: Ints) -> tuple[Words, Words]:
     return offsets[block:], offsets[:block]
 
 
-@kernel
+@_shared
 def add_onto(out: Floats, scope: Ints, table: Floats, part: Ints, sizes: Ints) -> None:
     """Add ``table``, over ``part``, to ``out``, over ``scope``, which holds all of ``part``."""
     outer, inner = block_offsets(scope, part, sizes)
@@ -100,7 +105,7 @@ def add_onto(out: Floats, scope: Ints, table: Floats, part: Ints, sizes: Ints) -
             out[start + j] += table[base + inner[j]]
 
 
-@kernel
+@_shared
 def sum_onto(out: Floats, part: Ints, table: Floats, scope: Ints, sizes: Ints) -> None:
     """Set ``out``, over ``part``, to the sum of the linear ``table`` over the rest of its ``scope``."""
     outer, inner = block_offsets(scope, part, sizes)
@@ -113,7 +118,7 @@ def sum_onto(out: Floats, part: Ints, table: Floats, scope: Ints, sizes: Ints) -
             out[base + inner[j]] += table[start + j]
 
 
-@kernel
+@_shared
 def log_product(
     out: Floats, scope: Ints, factors: Tables, messages: Tables, items: Ints, sizes: Ints
 ) -> None:
@@ -145,14 +150,15 @@ def log_product(
                 add_onto(out, scope[axis:], table_of(tables, i), scope_of(tables, i), sizes)
 
 
-@kernel(fastmath={"contract"})
+@_shared
 def log_sum_last(out: Floats, table: Floats, weight: float) -> None:
     """Eliminate the fastest variable of a log table: ``out = weight · log Σ exp(table / weight)``."""
     size, power = len(table) // len(out), 1 / weight
     if size == 2:
         for i in range(len(out)):
-            high, low = max(table[2 * i], table[2 * i + 1]), min(table[2 * i], table[2 * i + 1])
-            out[i] = high + weight * vector_log(1 + vector_exp((low - high) * power))
+            out[i] = 1 + vector_exp(-abs(table[2 * i] - table[2 * i + 1]) * power)
+        for i in range(len(out)):
+            out[i] = max(table[2 * i], table[2 * i + 1]) + weight * vector_log(out[i])
         return
     rows = min(len(out), 1 + 1024 // size)
     terms, sums = np.empty(rows * size), np.empty(rows)
@@ -176,13 +182,13 @@ def log_sum_last(out: Floats, table: Floats, weight: float) -> None:
             tops[i] += weight * vector_log(sums[i])
 
 
-@kernel(forceinline=True)
+@_inlined
 def scope_of(tables: Tables, i: int) -> Ints:
     """:meth:`Tables.scope`, for kernels."""
     return tables.scope_vars[tables.scope_ptr[i] : tables.scope_ptr[i + 1]]
 
 
-@kernel(forceinline=True)
+@_inlined
 def table_of(tables: Tables, i: int) -> Floats:
     """:meth:`Tables.log_table`, for kernels."""
     return tables.log_values[tables.table_ptr[i] : tables.table_ptr[i + 1]]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ._algebra import finite_range, log_product, log_sum_last, table_entries, vector_exp
+from ._algebra import add_onto, finite_range, log_product, log_sum_last, table_entries, vector_exp
 from ._errors import InputError
 from ._jit import kernel
 from ._messages import checked_messages
@@ -20,6 +20,7 @@ from ._tables import Tables, offsets
 from ._types import Flags, Floats, Ints
 
 STEEP = 300.0
+_ROWS_CHECKED = 512  # at a time, so that an inexact table is soon let go
 _HOSTS_TRIED = 64  # keeps folding linear in the size of a bucket
 
 
@@ -73,28 +74,25 @@ def ratio_tables(
     counts = np.bincount(plan.variable, minlength=n)
     largest = 2 * entries.max(initial=0)
     _require(largest, memory)
-    work, exact, skipped = np.empty(int(largest)), (counts == 0).astype(np.uint8), np.zeros(n, np.uint8)
-    sources = (plan, offsets(counts), model.factors, messages.tables, sizes, work)
+    work, scratch = np.empty((2, int(largest) // 2))
+    sources = (plan, model.factors, messages.tables, sizes, work)
+    inexact, skipped = (counts > 1).astype(np.uint8), np.zeros(n, bool)
     if skip_exact:
-        _find_exact_subtrees(*sources, tree.order, tree.parent, skipped)
+        spoilt, upwards = inexact.copy(), np.argsort(tree.position[plan.variable])
+        _log_ratios(scratch, np.zeros_like(upwards), upwards, *sources, spoilt, tree.parent)
+        skipped = spoilt == 0
 
-    kept = skipped[plan.variable] == 0
+    kept = ~skipped[plan.variable]
     _require(largest + entries[kept].sum(), memory)
-    lengths, table_ptr = np.diff(plan.scope_ptr), offsets(entries[kept])
+    level_ptr, table_ptr = offsets(np.where(skipped, 0, counts)), offsets(entries[kept])
+    values, log_scale, steep = np.empty(table_ptr[-1]), np.zeros(n), np.zeros(n, np.uint8)
+    _log_ratios(values, table_ptr, np.flatnonzero(kept), *sources, inexact, np.empty(0, np.int64))
+    _normalise(level_ptr, table_ptr, values, log_scale, steep)
+    lengths = np.diff(plan.scope_ptr)
+    scopes = offsets(lengths[kept]), plan.scope_vars[np.repeat(kept, lengths)]
     constants = np.concatenate([t.log_values[t.table_ptr[:-1]] for t in (model.factors, messages.tables)])
-    ratios = Ratios(
-        level_ptr=offsets(np.where(skipped, 0, counts)),
-        scope_ptr=offsets(lengths[kept]),
-        scope_vars=plan.scope_vars[np.repeat(kept, lengths)],
-        table_ptr=table_ptr,
-        values=np.empty(table_ptr[-1]),
-        log_scale=np.zeros(n),
-        steep=np.zeros(n, np.uint8),
-        exact=exact | skipped,
-        log_root=math.fsum(constants[bucket < 0]),
-    )
-    _fill(*sources, ratios)
-    return ratios
+    log_root = math.fsum(constants[bucket < 0])
+    return Ratios(level_ptr, *scopes, table_ptr, values, log_scale, steep, 1 - inexact, log_root)
 
 
 def _require(entries: float, memory: int) -> None:
@@ -162,86 +160,67 @@ def _fold(ranked: Ints, variable: Ints, scope_ptr: Ints, heights: Ints) -> Ints:
     return host
 
 
-@kernel
-def _log_ratio(
+@kernel(no_cfunc_wrapper=True)
+def _log_ratios(
     out: Floats,
+    starts: Ints,
+    chosen: Ints,
     plan: _Plan,
-    t: int,
-    check: bool,
     factors: Tables,
     messages: Tables,
     sizes: Ints,
     work: Floats,
-) -> bool:
-    """Write the logs of table ``t``, which may share the first half of ``work``. If ``check``, say whether
-    its ratios sum to 1 in every live context."""
-    scope = plan.scope_vars[plan.scope_ptr[t] : plan.scope_ptr[t + 1]]
-    above, below, end = plan.item_ptr[2 * t], plan.item_ptr[2 * t + 1], plan.item_ptr[2 * t + 2]
-    size = sizes[scope[-1]]
-    rows = len(out) // size
-    sent = work[len(work) - rows :]
-    log_product(out, scope, factors, messages, plan.items[above:below], sizes)
-    log_product(sent, scope[:-1], factors, messages, plan.items[below:end], sizes)
-    sums = np.empty(min(rows, 512))
-    for first in range(0, rows if check else 0, 512):
-        count = min(512, rows - first)
-        log_sum_last(sums[:count], out[first * size : (first + count) * size], 1.0)
-        for i in range(count):
-            message = sent[np.uint64(first + i)]
-            check &= (message == -np.inf) | (abs(sums[i] - message) <= 1e-12 + 1e-14 * abs(message))
-        if not check:
-            break
-    for i in range(rows):
-        inverse = -sent[i] if sent[i] > -np.inf else -np.inf
-        for j in range(np.uint64(i * size), np.uint64((i + 1) * size)):
-            out[j] += inverse
-    return check
-
-
-@kernel
-def _find_exact_subtrees(
-    plan: _Plan,
-    level_ptr: Ints,
-    factors: Tables,
-    messages: Tables,
-    sizes: Ints,
-    work: Floats,
-    order: Ints,
+    inexact: Flags,
     parent: Ints,
-    exact: Flags,
 ) -> None:
-    spoilt = np.full(len(order) + 1, 0)  # the last is for the parent of the roots
-    for v in order:
-        t, count = level_ptr[v], level_ptr[v + 1] - level_ptr[v]
-        if count == 1 and not spoilt[v]:
-            entries = 1
-            for at in range(plan.scope_ptr[t], plan.scope_ptr[t + 1]):
-                entries *= sizes[plan.scope_vars[at]]
-            exact[v] = _log_ratio(work[:entries], plan, t, count == 1, factors, messages, sizes, work)
-        elif count == 0:
-            exact[v] = not spoilt[v]
-        if not exact[v]:
-            spoilt[parent[v]] = 1
+    """Write the logs of the ``chosen`` tables at their ``starts``, and mark a variable ``inexact`` if its
+    ratios do not sum to 1 in every live context.
+
+    Given ``parent``, it only looks for exact subtrees: a mark spreads upwards, and spares the work there.
+    """
+    sums = np.empty(_ROWS_CHECKED)
+    for k in range(len(chosen)):
+        t, table = chosen[k], out[starts[k] :]
+        scope = plan.scope_vars[plan.scope_ptr[t] : plan.scope_ptr[t + 1]]
+        v, size, rows = scope[-1], sizes[scope[-1]], 1
+        if not (len(parent) and inexact[v]):
+            above, below, end = plan.item_ptr[2 * t], plan.item_ptr[2 * t + 1], plan.item_ptr[2 * t + 2]
+            log_product(table, scope, factors, messages, plan.items[above:below], sizes)
+            log_product(work, scope[:-1], factors, messages, plan.items[below:end], sizes)
+            for u in scope[:-1]:
+                rows *= sizes[u]
+            for first in range(0, rows, _ROWS_CHECKED):
+                count = min(_ROWS_CHECKED, rows - first)
+                if inexact[v]:
+                    break
+                log_sum_last(sums[:count], table[first * size : (first + count) * size], 1.0)
+                for i in range(count):
+                    sent = work[first + i]
+                    inexact[v] |= sent > -np.inf and not abs(sums[i] - sent) <= 1e-12 + 1e-14 * abs(sent)
+        if len(parent):
+            while inexact[v] and parent[v] >= 0 and not inexact[parent[v]]:
+                v = parent[v]
+                inexact[v] = 1
+            continue
+        for i in range(rows):
+            work[i] = -work[i] if work[i] > -np.inf else -np.inf
+        add_onto(table, scope, work, scope[:-1], sizes)
 
 
 @kernel
-def _fill(
-    plan: _Plan, level_ptr: Ints, factors: Tables, messages: Tables, sizes: Ints, work: Floats, ratios: Ratios
-) -> None:
-    for v in range(len(sizes)):
-        first, end, drop = ratios.level_ptr[v], ratios.level_ptr[v + 1], 0.0
-        for k in range(first, end):
-            table = ratios.values[ratios.table_ptr[k] : ratios.table_ptr[k + 1]]
-            t = level_ptr[v] + k - first
-            ratios.exact[v] = _log_ratio(table, plan, t, end - first == 1, factors, messages, sizes, work)
+def _normalise(level_ptr: Ints, table_ptr: Ints, values: Floats, log_scale: Floats, steep: Flags) -> None:
+    for v in range(len(steep)):
+        drop = 0.0
+        for t in range(level_ptr[v], level_ptr[v + 1]):
+            table = values[table_ptr[t] : table_ptr[t + 1]]
             low, high = finite_range(table)
             if high > -np.inf:
-                ratios.log_scale[v] += high
+                log_scale[v] += high
                 drop += high - low
                 for i in range(len(table)):
                     table[i] -= high
-        ratios.steep[v] = drop > STEEP
+        steep[v] = drop > STEEP
         if drop <= STEEP:
-            level = ratios.values[ratios.table_ptr[first] : ratios.table_ptr[end]]
+            level = values[table_ptr[level_ptr[v]] : table_ptr[level_ptr[v + 1]]]
             for i in range(len(level)):
                 level[i] = vector_exp(level[i])

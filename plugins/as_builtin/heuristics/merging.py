@@ -49,7 +49,7 @@ class Merged(NamedTuple):
     absorber: Ints
 
 
-@kernel
+@kernel(no_cfunc_wrapper=True)
 def merge_buckets(graph: Graph, weights: Floats, rules: Ints, max_variables: int, max_bits: float) -> Merged:
     """Partition every bucket; the one at position ``p`` of the order merges by ``weights[rules[p]]``."""
     n, n_factors = len(rules), len(graph.factor_ptr) - 1
@@ -125,7 +125,7 @@ def merge_buckets(graph: Graph, weights: Floats, rules: Ints, max_variables: int
     return Merged(bucket_ptr, ptr[: total + 1], heights[: ptr[total]], absorber[:total])
 
 
-@kernel(forceinline=True)
+@kernel(forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 def _score(
     a: Ints, b: Ints, bits: Floats, depth: Ints, weights: Floats, max_variables: int, max_bits: float
 ) -> float:
@@ -151,7 +151,7 @@ def _score(
     return weights[0] * shared + weights[1] * union + weights[2] * fill + weights[3] * near + weights[4] * far
 
 
-@kernel
+@kernel(inline="always")
 def _unite(scopes: Ints, a: int, width_a: int, b: int) -> int:
     """Merge row ``b`` into row ``a`` by way of the spare last row, and return its new width."""
     i = j = width = 0

@@ -30,6 +30,8 @@ from .mini_buckets import MiniBuckets
 
 _FLOOR = -600.0  # beliefs are raised to this, so that only a true zero is zero
 
+_inner = kernel(fastmath={"contract"}, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
 
 class State(NamedTuple):
     """What the passes update, with a table or an entry for each mini-bucket."""
@@ -53,7 +55,7 @@ class State(NamedTuple):
     """Room for the largest."""
 
 
-@kernel
+@_inner
 def _potential(out: Floats, buckets: MiniBuckets, factors: Tables, state: State, m: int) -> Ints:
     """Write ψ of mini-bucket ``m``, and return its scope."""
     scope = buckets.scope_vars[buckets.scope_ptr[m] : buckets.scope_ptr[m + 1]]
@@ -64,7 +66,7 @@ def _potential(out: Floats, buckets: MiniBuckets, factors: Tables, state: State,
     return scope
 
 
-@kernel(fastmath={"contract"})
+@_inner
 def _belief(potential: Floats, state: State, m: int, weight: float) -> Floats:
     """The linear belief of mini-bucket ``m``, with a maximum of 1."""
     belief, message, power = state.belief[: len(potential)], table_of(state.messages, m), 1 / weight
@@ -84,7 +86,7 @@ def _belief(potential: Floats, state: State, m: int, weight: float) -> Floats:
     return belief
 
 
-@kernel(fastmath={"contract"})
+@kernel(inline="always")
 def _match(buckets: MiniBuckets, state: State, first: int, end: int, extra: float, step: float) -> None:
     """Moment matching: move the shifts of one bucket, and its potentials with them, a ``step`` of the way
     to where its beliefs agree on the variables that they share. ``extra`` is each weight less its share."""
@@ -115,7 +117,7 @@ def _match(buckets: MiniBuckets, state: State, first: int, end: int, extra: floa
         add_onto(state.potentials[state.entry_ptr[m] - base :], scope, change, shared, buckets.sizes)
 
 
-@kernel
+@kernel(no_cfunc_wrapper=True)
 def forward(
     buckets: MiniBuckets, factors: Tables, state: State, alpha: float, step: float, stop: Flags
 ) -> bool:
@@ -141,7 +143,7 @@ def forward(
     return True
 
 
-@kernel(fastmath={"contract", "reassoc"})
+@kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)
 def backward(buckets: MiniBuckets, factors: Tables, state: State, alpha: float, stop: Flags) -> bool:
     """Hand each belief's marginals to the messages that it absorbed, and measure its entropy."""
     n_factors, messages = len(factors.scope_ptr) - 1, state.messages
