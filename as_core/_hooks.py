@@ -1,4 +1,10 @@
-"""The hooks. Each takes no argument and returns a list; its docstring is its contract."""
+"""The hooks. Each takes no argument and returns a list; its docstring is its contract.
+
+A plugin lists in ``options`` the keys that it takes from ``--option NAME.KEY=VALUE``. A heuristic or a solver
+reads them with ``settings.option``, and a reader gets them as keywords. A value function, partitioner or
+resampler with options gives a *factory* as its ``fn``: a function of those keys, each with a default that
+fixes its type, which returns the function to call and raises ``ValueError`` to refuse a value.
+"""
 
 # mypy: disable-error-code="empty-body"
 

@@ -68,13 +68,21 @@ def _provided(module: Any) -> list[tuple[str, Plugin]]:
             raise PluginError(f"unknown hook {caller.name!r}; {suggest(caller.name, hooks)}")
     found = []
     for kind, (hook, classes) in KINDS.items():
-        for plugins in getattr(manager.hook, hook)():
+        caller = getattr(manager.hook, hook)
+        answers = caller()
+        if caller.get_hookimpls() and not answers:
+            raise PluginError(f"{hook} returns nothing; it must return a list")
+        for plugins in answers:
             if not isinstance(plugins, Iterable) or isinstance(plugins, str):
                 raise PluginError(f"{hook} must return a list, not a {type(plugins).__name__}")
             for plugin in plugins:
                 if not isinstance(plugin, classes):
                     wanted = " or ".join(cls.__name__ for cls in classes)
                     raise PluginError(f"{hook} must list {wanted} objects, not a {type(plugin).__name__}")
+                if not isinstance(plugin.name, str):
+                    raise PluginError(f"{hook}: a name must be a string, not a {type(plugin.name).__name__}")
+                if not (isinstance(plugin, Abstraction) or isinstance(plugin.fn, str) or callable(plugin.fn)):
+                    raise PluginError(f"{plugin} must be a function or a 'module:name' string")
                 found.append((kind, plugin))
     if not manager.get_hookcallers(module):
         raise PluginError("it provides nothing; is @as_core.hookimpl missing?")
@@ -115,7 +123,10 @@ class Registry:
         return cls(tuple(kept), tuple(problems))
 
     def all(self, kind: str) -> list[Any]:
-        """Every plugin of a kind: abstraction, value function, partitioner, heuristic, solver, reader or command."""
+        """Every plugin of a kind.
+
+        The kinds are abstraction, value function, partitioner, heuristic, solver, reader and command.
+        """
         return [entry.plugin for entry in self.entries if entry.kind == kind]
 
     def find(self, kind: str, wanted: Any) -> Any:
@@ -130,8 +141,12 @@ class Registry:
         for plugin in self.all(kind):
             if plugin.name.lower() == wanted.lower():
                 return plugin
-        choices = suggest(wanted, [plugin.name for plugin in self.all(kind)])
-        raise InputError("; ".join([f"unknown {kind} {wanted!r}", choices, *self.problems]))
+        raise self.unknown(kind, wanted, self.all(kind))
+
+    def unknown(self, kind: str, name: str, plugins: Iterable[Plugin]) -> InputError:
+        """The error for a name that none of these plugins has. It may belong to one that did not load."""
+        choices = suggest(name, [plugin.name for plugin in plugins])
+        return InputError("; ".join([f"unknown {kind} {name!r}", choices, *self.problems]))
 
     def check_options(self, options: Mapping[str, Any], others: Iterable[Any] = ()) -> None:
         """Refuse a ``PLUGIN.KEY`` that no plugin reads, be it installed or among ``others``."""

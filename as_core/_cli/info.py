@@ -64,8 +64,11 @@ def _is_compiled(kind: str, plugin: Plugin) -> bool | None:
     if isinstance(plugin, Abstraction):
         parts = (("value function", plugin.value), ("partitioner", plugin.partitioner))
         return all(_is_compiled(kind, registry().find(kind, part)) for kind, part in parts)
-    in_sweep = kind in ("abstraction", "value function", "partitioner")
-    return hasattr(plugin.function, "py_func") if in_sweep else None
+    if kind not in ("abstraction", "value function", "partitioner"):
+        return None
+    from .._sweep.linking import function_of
+
+    return hasattr(function_of(plugin, {}), "py_func")
 
 
 @click.command()

@@ -1,8 +1,9 @@
 """Handing plugins to the driver: as function pointers if all are compiled, and otherwise as they are."""
 
+import contextlib
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import attrs
@@ -10,10 +11,10 @@ import numba
 import numpy as np
 from numba import types
 from numba.core.dispatcher import Dispatcher
-from numba.core.errors import NumbaError
 
-from .._errors import PluginError
+from .._errors import InputError, PluginError
 from .._plugins import Level, Partitioner, Plugin, Resampler, ValueFunction
+from .._settings import Settings
 from .._stream import Stream
 from .abstract import as_vector
 from .driver import CORE, PARTITIONER, Rules, run_probes
@@ -39,12 +40,18 @@ def _slot(plugin: Plugin) -> int:
     return 0 if isinstance(plugin, ValueFunction) else 3
 
 
-def _first_lines(error: Exception) -> str:
-    """The cause of a Numba error, without its traceback of compiler stages."""
-    text = str(error)
-    if "setitem(readonly" in text or "Cannot modify readonly" in text:
+def _writable(kind: Any) -> Any:
+    if kind is _LEVEL:
+        return types.NamedTuple([_writable(field) for field in kind], Level)
+    return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
+
+
+def _cause(error: Exception, function: Any, arguments: tuple[Any, ...]) -> str:
+    """Why Numba refused a function. Its own words for a write vary, so try again with writable inputs."""
+    with contextlib.suppress(Exception):
+        numba.njit(function.py_func).compile(tuple(map(_writable, arguments)))
         return "it writes to a read-only input"
-    lines = [line.strip() for line in text.splitlines() if line.strip() and "pipeline" not in line]
+    lines = [line.strip() for line in str(error).splitlines() if line.strip() and "pipeline" not in line]
     return " ".join(lines[:2])
 
 
@@ -60,13 +67,15 @@ def _is_linkable(function: Any, slot: int, name: str) -> bool:
         return False
     try:
         returned = function.get_compile_result(signature).signature.return_type
-    except NumbaError:
+    except Exception:
         # It may only return another type, or have a signature of its own; Python can convert.
         try:
-            if function._can_compile:
+            if function._can_compile:  # type: ignore[attr-defined]
                 function.compile(signature.args)
-        except NumbaError as error:
-            raise PluginError(f"{name} does not compile: {_first_lines(error)}") from error
+        except Exception as error:
+            raise PluginError(
+                f"{name} does not compile: {_cause(error, function, signature.args)}"
+            ) from error
         return False
     return function.typingctx.can_convert(returned, signature.return_type) is not None
 
@@ -82,12 +91,55 @@ def _plain(function: Callable[..., Any], slot: int) -> Callable[..., Any]:
     return call
 
 
+@functools.lru_cache(maxsize=256)
+def _defaults(factory: Any, keys: tuple[str, ...], name: str) -> dict[str, Any]:
+    parameters = inspect.signature(factory).parameters
+    defaults = {key: parameter.default for key, parameter in parameters.items()}
+    if defaults.keys() != set(keys) or not all(isinstance(x, int | float | str) for x in defaults.values()):
+        raise PluginError(
+            f"{name} declares options, so it must be a factory: a function of ({', '.join(keys)}),"
+            " each with a number or a string as its default, that returns the plugin's function"
+        )
+    return defaults
+
+
+@functools.lru_cache(maxsize=256)
+def _made(factory: Any, name: str, /, **keywords: Any) -> Any:
+    """Cached, so that a kernel which closes over the options is compiled or loaded only once."""
+    try:
+        return factory(**keywords)
+    except Exception as error:
+        if isinstance(error, ValueError):
+            raise InputError(f"{name} refuses its options: {error}") from error
+        raise PluginError(f"{name} failed: {type(error).__name__}: {error}") from error
+
+
+def function_of(plugin: Plugin, options: Mapping[str, Any]) -> Any:
+    """What the sweep calls. A plugin that declares options gives a factory, which takes them as keywords."""
+    if not plugin.options:
+        return plugin.function
+    defaults, given = _defaults(plugin.function, plugin.options, str(plugin)), Settings(options=options)
+    keywords = {key: given.option(f"{plugin.name}.{key}", default) for key, default in defaults.items()}
+    return _made(plugin.function, str(plugin), **keywords)
+
+
+def is_compiled(plugin: Plugin, options: Mapping[str, Any]) -> bool:
+    """Check a plugin of the sweep, and say whether the compiled driver can call it."""
+    return _is_linkable(function_of(plugin, options), _slot(plugin), str(plugin))
+
+
+def plain_function(plugin: Plugin, options: Mapping[str, Any]) -> Callable[..., Any]:
+    """The plugin's function for Python to call, with its answer converted to arrays."""
+    return _plain(function_of(plugin, options), _slot(plugin))
+
+
 @attrs.frozen
 class Scheme:
     """An abstraction with its plugins found: a value function and a partitioner, or a resampler alone."""
 
     value: ValueFunction | None
     cutter: Partitioner | Resampler
+    options: Mapping[str, Any] = attrs.field(factory=dict, eq=False)
 
     @property
     def plugins(self) -> tuple[Any, ...]:
@@ -99,7 +151,7 @@ class Scheme:
 
     @property
     def compiled(self) -> bool:
-        return all([_is_linkable(plugin.function, _slot(plugin), str(plugin)) for plugin in self.plugins])
+        return all([is_compiled(plugin, self.options) for plugin in self.plugins])
 
     def rules(self, n_abs: int) -> Rules:
         if isinstance(self.cutter, Resampler):
@@ -111,8 +163,7 @@ class Scheme:
         compiled = self.compiled and watch is None
         functions: list[Any] = [None] * 4
         for plugin in self.plugins:
-            slot = _slot(plugin)
-            functions[slot] = plugin.function if compiled else _plain(plugin.function, slot)
+            functions[_slot(plugin)] = (function_of if compiled else plain_function)(plugin, self.options)
         rules, driver = self.rules(n_abs), run_probes.py_func  # type: ignore[attr-defined]
         if compiled:
             functions = [function or _Unused() for function in functions]

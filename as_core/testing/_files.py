@@ -1,0 +1,76 @@
+"""Checks of readers and commands."""
+
+import pickle
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import attrs
+import click
+
+from .._errors import InputError, PluginError
+from .._load import _read
+from .._plugins import Command, Reader
+from .._settings import Settings
+from .._text import read_text
+from ._report import on, require
+
+JUNK = {
+    "blank lines": " \n\n",
+    "prose": "This is not a model: ünïcödé {[(<\n",
+    "a single number": "7\n",
+    "negative numbers": "-1 -2 -3 -4\n",
+    "numbers that are not finite": "1 nan inf 1e999\n",
+    "a huge count": "99999999999999999999 2 2\n",
+}
+
+
+@attrs.frozen
+class ReaderTrial:
+    plugin: Reader
+    examples: Sequence[Any]
+    base: Settings
+
+    def _read(self, path: Any) -> Any:
+        return _read(str(path), self.plugin.holds, self.base.options, self.plugin)
+
+    def _bad_texts(self) -> Iterator[tuple[str, str]]:
+        yield from JUNK.items()
+        for example in self.examples:
+            text = read_text(str(example))
+            for end in sorted({len(text) * part // 16 for part in range(16)}):
+                yield f"the first {end} characters of {example}", text[:end]
+
+    def contract(self) -> str:
+        for example in self.examples:
+            with on(str(example)):
+                self._read(example)
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "bad")
+            for name, text in self._bad_texts():
+                path.write_text(text, encoding="utf-8")
+                with on(name):
+                    try:
+                        self._read(path)
+                    except PluginError:
+                        raise
+                    except InputError as error:
+                        require(str(error), "its InputError names no cause")
+        return "on bad text it raises nothing but InputError"
+
+    def reproducible(self) -> str:
+        for example in self.examples:
+            with on(str(example)):
+                first, second = (pickle.dumps(self._read(example)) for _ in range(2))
+                require(first == second, "it reads one file in two ways")
+        return "it reads each example alike twice" if self.examples else "not tested: give it an example file"
+
+
+@attrs.frozen
+class CommandTrial:
+    plugin: Command
+
+    def contract(self) -> str:
+        require(isinstance(self.plugin.function, click.Command), "it is not a click command")
+        return "it loads, and is a click command"
