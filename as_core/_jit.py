@@ -70,6 +70,9 @@ def kernel(function: Any = None, /, **options: Any) -> Any:
     if function is None:
         return functools.partial(kernel, **options)
     compiled = numba.njit(function, **{"nogil": True, "error_model": "numpy", **options})
+    # Numba would compile a callee once more for each constant that it is passed.
+    resolve = compiled.get_call_template
+    compiled.get_call_template = lambda args, kws: resolve([numba.types.unliteral(a) for a in args], kws)
     # Raised when no directory is writable or the function has no file; it then compiles on every run.
     with contextlib.suppress(RuntimeError):
         compiled._cache = _Cache(function)

@@ -3,6 +3,7 @@
 import itertools
 import math
 import threading
+import time
 from collections.abc import Callable
 from concurrent import futures
 
@@ -32,6 +33,8 @@ class Drawn:
     log_best: float
     reach: float
     seconds: float
+    busy_seconds: float
+    """The processor time of the workers' finished batches, which other load on the machine hardly moves."""
 
 
 @attrs.define
@@ -40,6 +43,7 @@ class _Ledger:
 
     limit: float
     next_index: int = 0
+    busy_seconds: float = 0.0
     batches: list[tuple[int, int, Probes]] = attrs.field(factory=list)  # first index, worker, probes
     lock: threading.Lock = attrs.field(factory=threading.Lock)
 
@@ -72,6 +76,7 @@ class _Ledger:
             sum(batch[2].reach * count for batch, count in zip(batches, counts, strict=True))
             / max(len(values), 1),
             seconds,
+            self.busy_seconds,
         )
 
 
@@ -103,13 +108,14 @@ def draw_probes(
             first, size = ledger.claim(size, workers)
             if size == 0:
                 return
-            before = clock()
+            before, busy = clock(), time.thread_time()
             probes = sampler.draw(seed, first, size, stops[worker])
             if not (probes.log_values < math.inf).all():
                 raise PluginError(f"{type(sampler).__name__} drew a probe that is NaN or infinite")
             with ledger.lock:
                 if collect and len(probes.log_values):
                     collect(first, probes)
+                ledger.busy_seconds += (time.thread_time() - busy) * (len(probes.log_values) > 0)
                 ledger.batches.append((first, worker, probes._replace(extra=None)))
             started[worker] = True
             if budget.left() == 0:

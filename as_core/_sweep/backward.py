@@ -12,12 +12,12 @@ import numpy as np
 from .._jit import kernel
 from .._stream import next_uniform, stream_key, uniform_at
 from .._types import Ints
-from .lowlevel import raw, step
+from .lowlevel import part, raw
 from .plan import Plan
 from .workspace import Record, Workspace
 
 
-@step
+@part
 def _add_marginals(plan: Plan, work: Workspace, record: Record, weight: float) -> None:
     """Move the mean marginals towards this probe's, which has this share of the total weight."""
     later, earlier, at = raw(work.q), raw(work.live_q), len(record.marginals)
@@ -39,7 +39,7 @@ def _add_marginals(plan: Plan, work: Workspace, record: Record, weight: float) -
         later, earlier = earlier, later
 
 
-@step
+@part
 def _trace(plan: Plan, work: Workspace, record: Record, samples: Any, rows: Ints, nodes: Ints) -> None:
     """Draw a configuration into each of these rows of the samples."""
     head, following = raw(work.index), raw(work.live_node)
@@ -61,7 +61,7 @@ def _trace(plan: Plan, work: Workspace, record: Record, samples: Any, rows: Ints
             nodes[j], samples[rows[j], k] = slot // size, slot % size
 
 
-@kernel
+@kernel(no_cfunc_wrapper=True)
 def backward(plan: Plan, work: Workspace, record: Record, p: int, log_value: float) -> None:
     """Take what is wanted from live probe ``p`` of a batch."""
     top = max(record.log_total[0], log_value)

@@ -42,7 +42,7 @@ class Observation:
     """The position of each node that survives."""
 
 
-@kernel
+@kernel(no_cfunc_wrapper=True)
 def run_probes(
     plan: Plan,
     work: Workspace,

@@ -3,10 +3,8 @@
 import math
 from typing import Any
 
-import numpy as np
-
 from .layout import ANCESTOR_BITS
-from .lowlevel import index_block, inner, raw, step
+from .lowlevel import index_block, inner, part, raw
 from .plan import BASE, COST, FIRST_FIELD, H_CHANGE, N_FIELDS, N_GROUPS, OR_VALUE, RATIO, SIGN, STEP, Plan
 from .workspace import LOG_G, LOG_H, LOG_R, TRAIL, Workspace
 
@@ -28,7 +26,7 @@ def _locate(plan: Plan, work: Workspace, lookup: int) -> None:
         index_block(raw(work.index), at, row[BASE], raw(words), words.shape[1], fields, row[N_FIELDS])
 
 
-@step
+@part
 def _add_logs(plan: Plan, work: Workspace, k: int, group: int, out: Any, size: int) -> None:
     """Add a group of log tables to ``out``, which has ``size`` slots for each node."""
     logs, index = raw(plan.ratios if group == RATIO else plan.logs), raw(work.index)
@@ -40,7 +38,7 @@ def _add_logs(plan: Plan, work: Workspace, k: int, group: int, out: Any, size: i
                 out[i * size + x] += sign * logs[index[i] + x * stride]
 
 
-@step
+@part
 def _inherit(work: Workspace, column: int, size: int) -> Any:
     """Give the children their parents' value in a column."""
     parents, children = raw(work.columns[frame(work), column]), raw(work.slot_columns[column])
@@ -55,7 +53,7 @@ def true_log(state: Any, q: float, trail: float) -> float:
     return math.log(q) + state.log_scale + (trail if state.deep else 0.0)
 
 
-@step
+@part
 def push(plan: Plan, work: Workspace) -> None:
     """Open a branch: set the frontier aside, and carry on with a copy in which each node names itself."""
     state, outer = work.state[0], frame(work)
@@ -75,21 +73,21 @@ def push(plan: Plan, work: Workspace) -> None:
             work.columns[outer, LOG_R, i] -= true_log(state, work.q[i], work.columns[outer, TRAIL, i])
 
 
-@step
+@part
 def _track_columns(plan: Plan, work: Workspace, k: int) -> None:
     size, n = plan.levels[k].size, work.state[0].n
     if plan.needs_g:
-        _add_logs(plan, work, k, np.int64(COST), _inherit(work, np.int64(LOG_G), size), size)
+        _add_logs(plan, work, k, COST, _inherit(work, LOG_G, size), size)
     if plan.needs_h:
         if plan.levels[k].enters:  # the siblings' share of h moves to r
             h, r = raw(work.columns[frame(work), LOG_H]), raw(work.columns[frame(work), LOG_R])
             for i in range(n):
                 r[i], h[i] = r[i] + h[i], 0.0
-            _add_logs(plan, work, k, np.int64(OR_VALUE), h, np.int64(1))
+            _add_logs(plan, work, k, OR_VALUE, h, 1)
             for i in range(n):
                 r[i] -= h[i]
-        _add_logs(plan, work, k, np.int64(H_CHANGE), _inherit(work, np.int64(LOG_H), size), size)
-        _inherit(work, np.int64(LOG_R), size)
+        _add_logs(plan, work, k, H_CHANGE, _inherit(work, LOG_H, size), size)
+        _inherit(work, LOG_R, size)
 
 
 @inner
@@ -110,14 +108,14 @@ def _multiply(plan: Plan, work: Workspace, k: int, size: int) -> None:
                     slots[i * size + x] *= ratios[row + x]
 
 
-@step
+@part
 def _multiply_steep(plan: Plan, work: Workspace, k: int) -> None:
     """The same for log tables, whose ratios go to the trail."""
     state, size, trail = work.state[0], plan.levels[k].size, raw(work.slot_columns[TRAIL])
     for slot in range(0 if state.deep else state.n * size):
         trail[slot] = 0.0
     state.deep = True
-    _add_logs(plan, work, k, np.int64(RATIO), trail, size)
+    _add_logs(plan, work, k, RATIO, trail, size)
     for slot in range(state.n * size):
         work.slot_q[slot] = work.q[slot // size] if trail[slot] > -math.inf else 0.0
 
@@ -129,7 +127,7 @@ def generate(plan: Plan, work: Workspace, k: int) -> None:
     if level.push:
         push(plan, work)
     if state.deep:
-        _inherit(work, np.int64(TRAIL), level.size)
+        _inherit(work, TRAIL, level.size)
     if (plan.needs_g or plan.needs_h) and not level.leaf:
         _track_columns(plan, work, k)
     if level.steep:

@@ -6,7 +6,7 @@ import numpy as np
 
 from .._stream import GOLDEN, stream_key
 from .expand import ANCESTOR, frame, generate, push, true_log
-from .lowlevel import bit_length, inner, raw, step
+from .lowlevel import bit_length, inner, part, raw, step
 from .plan import GRID, Plan
 from .workspace import LOG_G, LOG_H, LOG_R, TRAIL, Record, Workspace
 
@@ -96,7 +96,7 @@ def _add_up(work: Workspace, n: int, size: int, leaf: bool) -> None:
                 trail[target] = top
 
 
-@step
+@part
 def _rescale(work: Workspace, m: int) -> None:
     """Bring the largest q to 1, and hold those below the floor up to it."""
     state, q, node, trail = (
@@ -137,7 +137,7 @@ def _list_live(work: Workspace, size: int) -> int:
     return m
 
 
-@step
+@part
 def _record_shares(
     work: Workspace, record: Record, k: int, n: int, size: int, leaf: bool, added: bool
 ) -> None:
@@ -158,7 +158,7 @@ def _record_shares(
             successor[slot] = target
 
 
-@step
+@part
 def _record_survivors(work: Workspace, record: Record, k: int, count: int) -> None:
     state, node, became = work.state[0], raw(work.live_node), raw(work.sort.spare_order)
     for slot in range(state.n * state.size):

@@ -11,8 +11,10 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 
 from .._jit import kernel
 
-# Neither kind allocates, so neither counts references. Python may call a step; only kernels call an inner.
+# None of these allocates, so none counts references. Python may call a step. Only kernels call the others,
+# which saves compiling a wrapper.
 step: Any = kernel(_nrt=False, no_cfunc_wrapper=True)
+part: Any = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 inner: Any = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 
 LANES = 8

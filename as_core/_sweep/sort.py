@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._types import Floats, Ints
-from .lowlevel import LANES, bit_length, bits_of, inner, lane_stages, raw, row_stages, step
+from .lowlevel import LANES, bit_length, bits_of, inner, lane_stages, part, raw, row_stages, step
 
 SHORT = 12  # runs up to this length are sorted by insertion
 INFINITY = 0x7FF << 52
@@ -39,7 +39,7 @@ class SortSpace(NamedTuple):
         return cls(np.empty(n), np.empty(n, np.int64), aligned, np.empty(n), np.empty(n, np.int64), runs)
 
 
-@step
+@part
 def _clean(keys: Any, rows: int, block: int) -> None:
     """Sort each bitonic block of ``block`` rows, three stages to a pass."""
     at = raw(keys)

@@ -92,18 +92,18 @@ def pilot(contender: Contender, settings: Settings, budget: Budget, round_: int 
     drawn = as_core.draw_probes(
         grown.sampler, seed, patient.share(0.8), count=count, workers=workers, insist=False
     )
-    return _noted(grown, drawn, workers) if len(drawn.log_probes) else contender
+    return _noted(grown, drawn) if len(drawn.log_probes) else contender
 
 
 def _timed(contender: Contender, seed: int, settings: Settings, budget: Budget, seconds: float) -> Contender:
     """Draw for a moment, and at least one probe, to learn the cost of one."""
     brief = Budget(as_core.clock() + seconds, budget.stop)
-    return _noted(contender, as_core.draw_probes(contender.sampler, seed % 2**63, brief), 1)
+    return _noted(contender, as_core.draw_probes(contender.sampler, seed % 2**63, brief))
 
 
-def _noted(contender: Contender, drawn: as_core.Drawn, workers: int) -> Contender:
+def _noted(contender: Contender, drawn: as_core.Drawn) -> Contender:
     # A probe that dies early is quick; the cost is that of one that goes all the way.
-    cost = drawn.seconds * workers / max(len(drawn.log_probes), 1) / max(drawn.reach, 0.05)
+    cost = drawn.busy_seconds / max(len(drawn.log_probes), 1) / max(drawn.reach, 0.05)
     return attrs.evolve(contender, log_values=drawn.log_probes, reach=drawn.reach, cost=max(cost, 1e-6))
 
 

@@ -42,13 +42,13 @@ def _fill_to_quantiles(mu: Floats, n_abs: int, at_least: int) -> Ints:
 @kernel
 def equal_dist(mu: Floats, n_abs: int, rng: Stream) -> Ints:
     """Algorithms 6 and 7: equal mass, filled in ascending (equalDist) or descending (equalDist2) order."""
-    return _fill_to_quantiles(mu, n_abs, np.int64(0))
+    return _fill_to_quantiles(mu, n_abs, 0)
 
 
 @kernel
 def equal_dist3(mu: Floats, n_abs: int, rng: Stream) -> Ints:
     """Algorithm 8: as equalDist2, but every state takes at least one node."""
-    return _fill_to_quantiles(mu, n_abs, np.int64(1))
+    return _fill_to_quantiles(mu, n_abs, 1)
 
 
 @kernel
