@@ -18,7 +18,6 @@ import as_core
 from .formula import Formula, encode
 
 _UNTIMED_SECONDS = 60.0
-_RESERVED_BYTES = 300 << 20
 _MAX_LOG_ODDS = 700.0  # Ganak takes its weights as doubles
 
 
@@ -29,7 +28,7 @@ def solve_by_ganak(
     formula = encode(model, settings.memory)
     if formula is None or importlib.util.find_spec("pyganak") is None:
         return None
-    memory = settings.memory - _RESERVED_BYTES
+    memory = settings.memory - as_core.OVERHEAD
     if memory <= 0 or budget.left() == 0 or np.abs(formula.log_odds).max(initial=0) > _MAX_LOG_ODDS:
         return None
     if not budget.timed:

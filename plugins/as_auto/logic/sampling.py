@@ -13,11 +13,11 @@ from .penalties import PenaltyWalker
 from .training import Effort, train
 
 METHODS = ANNEALING, DESCENTS = "annealing", "descents"
-_MAX_EFFORT = 1_000
+_MAX_EFFORT, _CHALLENGE_EFFORT = 1_000, 300  # the latter where annealing already finds solutions
 _TRIAL_PROBES = 6
 _TRIAL_NANOSECONDS = 4e7
 _DESCENT_NANOSECONDS = 70  # for each variable
-_GOOD_SPREAD = 1.0
+_GOOD_SPREAD = 1.5
 
 
 def solve(
@@ -44,7 +44,7 @@ def solve(
     if "logic.effort" in settings.options:
         effort = Effort(settings.option("logic.effort", 0), attrs.evolve(budget, deadline=math.inf))
     else:
-        effort = Effort(_MAX_EFFORT, budget.share(0.6))
+        effort = Effort(_MAX_EFFORT if to_beat == -math.inf else _CHALLENGE_EFFORT, budget.share(0.6))
     solution = train(formula, settings.seed or 0, effort)
     if solution.sampler and to_beat > -math.inf:
         cost = _DESCENT_NANOSECONDS * formula.n_variables

@@ -18,7 +18,8 @@ _BACKBONE_STEPS = 20
 _HEAT_EFFORT = 80
 _KEPT_CLAUSES = 5_000
 _MAX_WEIGHTS = 1_000_000
-_BIAS_RATE, _WEIGHT_RATE = 0.06, 0.006
+_BIAS_RATE, _WEIGHT_RATE = 0.03, 0.006
+_DECAY = 0.995  # without it the proposal settles on some kinds of solution and forgets the others
 _MAX_FLOOR = 0.01
 _SETTLED_SPREAD = 0.2
 
@@ -85,6 +86,8 @@ class _Trainer:
         steps = gradients[:, drawn] / np.sqrt((self._squares[drawn] + 0.1) * (1 + updates / 100))
         bias[drawn] += _BIAS_RATE * steps.sum(axis=0)
         weights[drawn] += _WEIGHT_RATE * steps.T @ batch.features[:, : weights.shape[1]]
+        bias *= _DECAY
+        weights *= _DECAY
         means += batch.features.mean(axis=0) / updates
         # The floor keeps neglected solutions in view, at the price of about one stray value a descent.
         floor = min(_MAX_FLOOR, 0.5 * len(logs) / max(1, int(np.count_nonzero(batch.surprises))))

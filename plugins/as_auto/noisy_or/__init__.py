@@ -5,7 +5,6 @@ import as_core
 from .network import recognise
 from .subsets import log_likelihood, plan
 
-_RESERVED_BYTES = 300 << 20
 _BYTES_PER_STATE = 20  # two tables of doubles, and half of a third
 _UPDATES_PER_SECOND = 3e8
 _UNTIMED_UPDATES = 1e10
@@ -18,7 +17,7 @@ def solve(
     network = recognise(model)
     if network is None:
         return None
-    max_width = max(1, (settings.memory - _RESERVED_BYTES) // _BYTES_PER_STATE).bit_length() - 1
+    max_width = max(1, (settings.memory - as_core.OVERHEAD) // _BYTES_PER_STATE).bit_length() - 1
     if settings.i_bound is not None:
         max_width = min(max_width, settings.i_bound + 1)
     schedule = plan(network, max_width)
