@@ -68,6 +68,8 @@ def _choose(path: str, text: str, holds: str) -> Reader:
 
 def _read(path: str, holds: str, options: Mapping[str, Any], reader: Reader | None = None) -> Any:
     text = read_text(path)
+    if holds != "evidence" and (not text or text.isspace()):
+        raise InputError("it is empty")
     reader = reader or _choose(path, text, holds)
     keywords = {key: options[name] for key in reader.options if (name := f"{reader.name}.{key}") in options}
     try:

@@ -5,21 +5,31 @@ import numpy as np
 import as_core
 from as_core import LIMITS, Floats, Ints
 
-from .numbers import Numbers
+from .numbers import Numbers, is_whole
+
+_DOUBLINGS = 6
 
 
-@as_core.kernel
-def _find_heads(values: Floats, longest: int, heads: Ints) -> int:
-    """Follow the lengths from ``heads[0]`` until ``heads`` is full, ``values`` end or a length is bad.
-    Returns the number of lengths followed."""
-    for i in range(len(heads) - 1):
-        if heads[i] >= len(values):
-            return i
-        length = values[heads[i]]
-        if not 0 <= length <= longest or length != np.int64(length):
-            return i
-        heads[i + 1] = heads[i] + 1 + np.int64(length)
-    return len(heads) - 1
+def _heads(values: Floats, count: int, longest: int) -> Ints:
+    """Where the first ``count`` lists start, as far as the values go and up to the first bad length.
+
+    A jump passes one list and a leap 64. The leaps are walked, and the jumps between them are then taken
+    side by side, which needs nothing compiled.
+    """
+    end = len(values)
+    lengths = np.where(is_whole(values, 0, longest), values, end).astype(np.int64)
+    jump = np.append(np.minimum(np.arange(1, end + 1) + lengths, end), end)
+    leap = jump
+    for _ in range(_DOUBLINGS):
+        leap = leap[leap]
+    marks = [0]
+    while len(marks) << _DOUBLINGS < count and marks[-1] < end:
+        marks.append(leap[marks[-1]])
+    columns = [np.array(marks)]
+    while len(columns) < min(count, 1 << _DOUBLINGS):
+        columns.append(jump[columns[-1]])
+    heads = np.column_stack(columns).ravel()
+    return heads[heads < end][:count]
 
 
 def read_domain_sizes(numbers: Numbers) -> Ints:
@@ -29,21 +39,25 @@ def read_domain_sizes(numbers: Numbers) -> Ints:
 
 def read_scopes(numbers: Numbers, count: int, n: int) -> tuple[Ints, Ints]:
     """``scope_ptr`` and ``scope_vars`` of the next ``count`` lists of variables."""
-    start, values = numbers.at, numbers.ahead(4 * count)
-    heads = np.zeros(min(count, len(values) + 1) + 1, np.int64)
-    while (found := _find_heads(values, n, heads)) < count:
-        if heads[found] < len(values):
-            cause = f"scope {found} has length {{}}, but the model has {n} variables"
-            raise numbers.error(start + heads[found], cause)
-        if len(more := numbers.ahead(2 * len(values))) == len(values):
+    start, window = numbers.at, 4 * count
+    while True:
+        values = numbers.ahead(window)[:window]
+        heads = _heads(values, count, n)
+        if not is_whole(values[heads[-1:]], 0, n).all():
+            cause = f"scope {len(heads) - 1} has length {{}}, but the model has {n} variables"
+            raise numbers.error(start + heads[-1], cause)
+        if len(heads) == count:
+            break
+        if len(values) < window:
             raise numbers.missing("an entry of a scope")
-        values = more
-    values = numbers.take(heads[-1], "an entry of a scope")
-    valid = (values >= 0) & (values < n) & (values == np.floor(values))
-    valid[heads[:-1]] = True
+        window *= 2
+    scope_ptr = as_core.offsets(values[heads].astype(np.int64))
+    values = numbers.take(count + scope_ptr[-1], "an entry of a scope")
+    valid = is_whole(values, 0, n - 1)
+    valid[heads] = True
     cause = f"a scope names the unknown variable {{}}; the model has {n} variables, numbered from 0"
     numbers.require(start, valid, lambda _: cause)
-    return heads - np.arange(count + 1), np.delete(values, heads[:-1]).astype(np.int64)
+    return scope_ptr, np.delete(values, heads).astype(np.int64)
 
 
 def read_tables(numbers: Numbers, domain_sizes: Ints, scope_ptr: Ints, scope_vars: Ints) -> as_core.Tables:

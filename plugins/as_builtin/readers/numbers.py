@@ -47,6 +47,10 @@ def ln(number: decimal.Decimal) -> float:
     return math.log(value) if _TINY <= value <= _HUGE else float(number.ln(WIDE))
 
 
+def is_whole(values: Floats, low: int, high: int) -> NDArray[np.bool_]:
+    return (low <= values) & (values <= high) & (values == np.floor(values))
+
+
 def not_a_number(token: str, what: str) -> str:
     """The message for a token that is not a NUMBER."""
     if token.lower().lstrip("+-") in ("nan", "inf", "infinity"):
@@ -137,7 +141,7 @@ class Numbers:
 
     def integers(self, count: int, what: str, low: int, high: int) -> Ints:
         start, values = self.at, self.ahead(count)[:count]
-        valid = (low <= values) & (values <= high) & (values == np.floor(values))
+        valid = is_whole(values, low, high)
         self.require(
             start, valid, lambda _: f"{what} must be a whole number from {low:,} to {high:,}, not {{}}"
         )

@@ -15,7 +15,7 @@ def read(text: str, table_order: str | None = None) -> as_core.Model:
     bare = without_comments(text)
     header = re.search(r"\S+", bare)
     if header is None:
-        raise as_core.InputError("it is empty")
+        raise as_core.InputError("it is empty but for comments")
     kind = header[0].upper()
     if kind not in ("MARKOV", "BAYES"):
         hint = "name the format if it is not UAI"
