@@ -58,7 +58,7 @@ def _checked_tables(tables: Tables, sizes: Ints) -> Tables:
     _refuse(keys[1:][np.diff(keys) == 0] // len(sizes), "the scope of message {} repeats a variable")
     bad = table_entries(scope_ptr, scope_vars, sizes) != np.diff(table_ptr)
     _refuse(np.flatnonzero(bad), "the table of message {} does not have the size of its scope")
-    values = np.require(values, np.float64, "CW")
+    values = np.require(values, np.float64, ["C", "W"])
     if not values.max(initial=0) < np.inf:
         entries = np.flatnonzero(~(values < np.inf))
         _refuse(np.searchsorted(table_ptr, entries, "right") - 1, "message {} holds NaN or +inf")
@@ -70,7 +70,7 @@ def _indices(given: Ints, name: str, length: int, low: int, end: int) -> Ints:
     if array.shape != (length,) or (length and array.dtype.kind not in "iu"):
         raise PluginError(f"{name} must hold {length} integers, not {array.dtype} of shape {array.shape}")
     _refuse(array[(array < low) | (array >= end)], f"{name} holds {{}}, outside {low} to {end - 1}")
-    return np.require(array, np.int64, "CW")
+    return np.require(array, np.int64, ["C", "W"])
 
 
 def _refuse(culprits: Ints, cause: str) -> None:

@@ -46,7 +46,8 @@ class Schedule:
 
     @property
     def seconds(self) -> float:
-        once = sum(self._cost(*(c.scope for c in n.children), n.scope) for n in self.steps if n.children)
+        steps = [node for node in self.steps if node.children]
+        once = sum(self._cost(node.children[0].scope, node.children[1].scope, node.scope) for node in steps)
         return once * self.repeats * (3 if self.posterior else 1)
 
     def fit(self, room: float, seconds: float) -> bool:

@@ -20,6 +20,6 @@ def _memory(model: "Model", tree: "PseudoTree", i_bound: int) -> int:
 def as_heuristics() -> list[as_core.Heuristic]:
     module = "as_builtin.heuristics.weighted"
     return [
-        as_core.Heuristic("wmb", f"{module}:wmb", _memory, options=("passes", "entries")),
-        as_core.Heuristic("bp", f"{module}:bp", _memory, options=("passes", "entries", "alpha")),
+        as_core.Heuristic("wmb", f"{module}:wmb", _memory, options=("passes", "entries", "trials")),
+        as_core.Heuristic("bp", f"{module}:bp", _memory, options=("passes", "entries", "trials", "alpha")),
     ]

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 import as_core
-from as_core import Flags, Floats, Ints, Model, PseudoTree, Tables, offsets
+from as_core import Budget, Floats, Ints, Model, PseudoTree, Tables, offsets
 
 from .merging import RULES, Graph, Merged, merge_buckets
 
-_STRETCH = 32
+_STRETCH = 32  # buckets, on average
+_PATIENCE = 30  # trials
 
 
 class MiniBuckets(NamedTuple):
@@ -74,29 +75,33 @@ class Splitter:
         """By the first rule."""
         return self._assemble(self._merged(np.zeros(len(self._sizes), np.int64), i_bound, max_entries))
 
-    def searched(self, i_bound: int, max_entries: float, rounds: int, stop: Flags) -> MiniBuckets:
-        """With as few mini-buckets as can be found, since each split loosens the bound.
+    def searched(
+        self, i_bound: int, max_entries: float, trials: int, budget: Budget
+    ) -> tuple[MiniBuckets, int]:
+        """With as few mini-buckets as that many trials find, since each split loosens the bound; and the
+        trials made before the budget ended or they stopped helping.
 
-        No rule suits every graph, or every part of one. It takes the best, and then, in each round, tries
-        another on every second stretch of the order and keeps it where it helps.
+        No rule suits every graph, or every part of one. The first trials take each rule alone; a later one
+        tries other rules on every second stretch of the order, and keeps them where they help.
         """
         n, rng = len(self._sizes), np.random.default_rng(0)
-        tried = [self._merged(np.full(n, rule), i_bound, max_entries) for rule in range(len(RULES))]
-        winner = int(np.argmin([found.bucket_ptr[-1] for found in tried]))
-        best, rules = tried[winner], np.full(n, winner)
-        for _ in range(rounds):
-            if stop[0]:
-                break
-            length = rng.integers(_STRETCH // 2, 2 * _STRETCH)
-            stretch, within = np.divmod(np.arange(n) + rng.integers(2 * length), 2 * length)
-            other = np.where(within < length, rng.integers(len(RULES), size=stretch[-1] + 1)[stretch], rules)
-            trial = self._merged(other, i_bound, max_entries)
-            helps = np.bincount(stretch, np.diff(trial.bucket_ptr - best.bucket_ptr)) < 0
-            mixed = np.where(helps[stretch], other, rules)
-            for candidate, found in [(other, trial), (mixed, self._merged(mixed, i_bound, max_entries))]:
-                if found.bucket_ptr[-1] < best.bucket_ptr[-1]:
-                    best, rules = found, candidate
-        return self._assemble(best)
+        rules = np.zeros(n, np.int64)
+        best, made, helped = self._merged(rules, i_bound, max_entries), 1, 0
+        while made < min(trials, helped + _PATIENCE) and budget.left():
+            if made < len(RULES):
+                other = np.full(n, made)
+            else:
+                length = rng.integers(_STRETCH // 2, 2 * _STRETCH)
+                stretch, within = np.divmod(np.arange(n) + rng.integers(2 * length), 2 * length)
+                drawn = rng.integers(len(RULES), size=stretch[-1] + 1)[stretch]
+                trial = self._merged(np.where(within < length, drawn, rules), i_bound, max_entries)
+                helps = np.bincount(stretch, np.diff(trial.bucket_ptr - best.bucket_ptr)) < 0
+                other = np.where(helps[stretch] & (within < length), drawn, rules)
+            found = self._merged(other, i_bound, max_entries) if (other != rules).any() else best
+            if found.bucket_ptr[-1] < best.bucket_ptr[-1]:
+                best, rules, helped = found, other, made
+            made += 1
+        return self._assemble(best), made
 
     def _merged(self, rules: Ints, i_bound: int, max_entries: float) -> Merged:
         return merge_buckets(self._graph, RULES, rules, i_bound + 1, math.log2(max_entries) + 1e-9)

@@ -3,6 +3,7 @@
 import bisect
 import math
 
+import attrs
 import numpy as np
 
 from as_core import OVERHEAD, Budget, InputError, Model, PseudoTree, Settings, table_entries
@@ -11,8 +12,8 @@ from .mini_buckets import MiniBuckets, Splitter
 
 _SECONDS_PER_ENTRY = 13e-9  # of one pass; making the ratio tables costs about the same
 _PLANNED_PASSES = 8
-# The search for a partition gets about the time of two passes, and a little more on small tables.
-_ENTRIES_PER_ITEM_ROUND, _FREE_ENTRIES, _MOST_ROUNDS = 30, 1e6, 200
+# The search for a partition gets the work of about two passes, more on small tables, within its share.
+_ENTRIES_PER_ITEM, _FREE_ENTRIES, _MOST_TRIALS, _SEARCH_SHARE = 30, 2e6, 200, 0.15
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
 
 
@@ -27,54 +28,57 @@ def peak_bytes(buckets: MiniBuckets, *, iterate: bool) -> float:
     return 8 * float(max(passes, ratios)) + 64 * len(buckets.scope_vars)
 
 
+def count_option(settings: Settings, key: str) -> int | None:
+    count = settings.option(key, None, int)
+    if count is not None and count < 1:
+        raise InputError(f"option {key} must be at least 1, not {count}")
+    return count
+
+
 def choose(
     model: Model, tree: PseudoTree, settings: Settings, budget: Budget, name: str, passes: int | None
-) -> tuple[MiniBuckets, int, int | None]:
-    """Mini-buckets, their iB and their limit on entries, if they have one.
+) -> tuple[MiniBuckets, int, dict[str, int]]:
+    """Mini-buckets, their iB, and the options of heuristic ``name`` that would choose them again.
 
     Left to choose, it limits entries as well as variables, so that a few large domains do not hold the rest
     of the model to a small iB.
     """
     room = max(settings.memory - OVERHEAD, settings.memory / 8) - model.factors.log_values.nbytes
-    given = settings.option(f"{name}.entries", None, int)
-    if given is not None and given < 1:
-        raise InputError(f"option {name}.entries must be at least 1, not {given}")
+    seconds = budget.left() if budget.timed else _UNTIMED_SECONDS
+    entries, trials = count_option(settings, f"{name}.entries"), count_option(settings, f"{name}.trials")
+    splitter, i_bound, iterate = Splitter(model, tree), settings.i_bound, passes != 1
 
-    def limit(i_bound: int) -> int | None:
-        free = given is None and settings.i_bound is None and not settings.paper
-        return 2 ** (i_bound + 1) if free else given
+    def limit(i_bound: int) -> float:
+        return entries or (
+            2 ** (i_bound + 1) if settings.i_bound is None and not settings.paper else math.inf
+        )
 
-    def too_large(buckets: MiniBuckets) -> bool:
+    def too_large(i_bound: int) -> bool:
+        buckets = splitter.plain(i_bound, limit(i_bound))
         rounds = 1 + (min(passes or _PLANNED_PASSES, _PLANNED_PASSES) if buckets.split else 1)
         slow = buckets.entries.sum() * rounds * _SECONDS_PER_ENTRY > seconds
-        return slow or peak_bytes(buckets, iterate=passes != 1) > room
+        return slow or peak_bytes(buckets, iterate=iterate) > room
 
-    def plain(i_bound: int) -> MiniBuckets:
-        return splitter.plain(i_bound, limit(i_bound) or math.inf)
-
-    def final(i_bound: int) -> MiniBuckets:
-        buckets = plain(i_bound)
-        if settings.paper or not buckets.split:
-            return buckets
-        effort = (buckets.entries.sum() + _FREE_ENTRIES) / (_ENTRIES_PER_ITEM_ROUND * len(buckets.items))
-        searched = splitter.searched(
-            i_bound, limit(i_bound) or math.inf, int(min(effort, _MOST_ROUNDS)), budget.stop
-        )
-        return searched if peak_bytes(searched, iterate=True) <= room else buckets
-
-    splitter, i_bound = Splitter(model, tree), settings.i_bound
     if i_bound is None:
-        seconds = budget.left() if budget.timed else _UNTIMED_SECONDS
         i_bound = int(math.log2(max(2, min(room / 8, seconds / _SECONDS_PER_ENTRY))))
-        if too_large(plain(i_bound)):
-            i_bound = bisect.bisect_left(range(1, i_bound), True, key=lambda i: too_large(plain(i)))
-    buckets, entries = final(i_bound), limit(i_bound)
-    if settings.i_bound is None and not buckets.split:
-        i_bound = min(i_bound, tree.width)
-    needed = peak_bytes(buckets, iterate=passes != 1)
+        if too_large(i_bound):
+            i_bound = bisect.bisect_left(range(1, i_bound), True, key=too_large)
+    most, options = limit(i_bound), {}
+    buckets = splitter.plain(i_bound, most)
+    if buckets.split and (trials or not settings.paper):
+        share = attrs.evolve(budget, deadline=math.inf) if trials else budget.share(_SEARCH_SHARE)
+        effort = (buckets.entries.sum() + _FREE_ENTRIES) / (_ENTRIES_PER_ITEM * len(buckets.items))
+        searched, made = splitter.searched(i_bound, most, trials or int(min(effort, _MOST_TRIALS)), share)
+        options[f"{name}.trials"] = made
+        buckets = searched if peak_bytes(searched, iterate=True) <= room else buckets
+    elif settings.i_bound is None and not buckets.split:
+        i_bound, most = min(i_bound, tree.width), entries or math.inf
+    if most < math.inf:
+        options[f"{name}.entries"] = int(most)
+    needed = peak_bytes(buckets, iterate=iterate)
     if needed > room:
         raise InputError(
             f"the tables at i-bound {i_bound} need {needed / 2**20:,.0f} MB and {max(room, 0) / 2**20:,.0f}"
             " MB are left: lower the i-bound or raise the memory"
         )
-    return buckets, i_bound, entries
+    return buckets, i_bound, options

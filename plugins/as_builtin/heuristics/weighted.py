@@ -10,14 +10,14 @@ from as_core import Budget, InputError, Messages, Model, PseudoTree, Settings, T
 
 from .mini_buckets import MiniBuckets, zero_tables
 from .passes import State, backward, forward
-from .sizing import choose
+from .sizing import choose, count_option
 
 _UNTIMED_PASSES = 10
 _MOST_PASSES = 40
 _SETTLED = 1e-3  # a pass that gains less than this share of all the gains so far is the last
 _WEIGHT_STEP = 1.5
 _LEAST_SHARE = 0.2  # of an even share; passes grow unstable as a weight nears zero
-_BP_STEP = 0.7
+_BP_STEP, _LEAST_STEP = 0.7, 0.05
 
 
 def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
@@ -38,10 +38,8 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
 def _messages(
     name: str, alpha: float, model: Model, tree: PseudoTree, settings: Settings, budget: Budget
 ) -> Messages:
-    passes = settings.option(f"{name}.passes", 1 if settings.paper and name == "wmb" else None, int)
-    if passes is not None and passes < 1:
-        raise InputError(f"option {name}.passes must be at least 1, not {passes}")
-    buckets, i_bound, entries = choose(model, tree, settings, budget, name, passes)
+    passes = count_option(settings, f"{name}.passes") or (1 if settings.paper and name == "wmb" else None)
+    buckets, i_bound, options = choose(model, tree, settings, budget, name, passes)
     run = _Passes(buckets, model.factors, budget)
     if not run.first():
         none = np.empty(0, np.int64)
@@ -50,7 +48,6 @@ def _messages(
         run.iterate(alpha, passes)
     tables = run.state.messages._replace(log_values=run.kept)
     of_factor, of_message = np.split(buckets.absorber, [model.factors.size])
-    options = {f"{name}.passes": run.count} | ({f"{name}.entries": entries} if entries else {})
     return Messages(
         tables,
         buckets.sender,
@@ -60,7 +57,7 @@ def _messages(
         log_upper=run.log_upper,
         monotone=alpha == 0,  # by Hölder's inequality
         i_bound=i_bound,
-        options=options,
+        options={**options, f"{name}.passes": run.count},
     )
 
 
@@ -99,9 +96,10 @@ class _Passes:
         saved = [array.copy() for array in changing]
         self.kept, stop = saved[0], self.budget.stop
         most = passes or (_MOST_PASSES if self.budget.timed else _UNTIMED_PASSES)
-        step = _BP_STEP if alpha else min(1.0, 2.5 * math.sqrt(self._typical_share()) - 0.25)
+        # Many mini-buckets in a bucket move at once and overshoot together, so they take shorter steps.
+        step = _BP_STEP if alpha else min(1.0, 0.1 + 3 * float(np.mean(self.even[self.even < 1])))
         first = previous = self.log_upper
-        while self.count < most and previous > -math.inf:
+        while self.count < most and previous > -math.inf and (passes or step > _LEAST_STEP):
             start = as_core.clock()
             # The first pass went one way only; the core's ratio tables take about as long as a pass.
             if not passes and self.budget.left() < self.seconds * (2.0 if self.count > 1 else 2.5):
@@ -120,12 +118,9 @@ class _Passes:
                 step /= 2
             elif not alpha:
                 self.log_upper = log_root
-            if not passes and abs(log_root - previous) <= _SETTLED * abs(first - log_root) + 1e-6:
+            if helped and not passes and abs(log_root - previous) <= _SETTLED * abs(first - log_root) + 1e-6:
                 break
             previous = log_root if helped else previous
-
-    def _typical_share(self) -> float:
-        return max(float(np.mean(self.even[self.even < 1])), 0.05)
 
     def _reweight(self, step: float) -> None:
         """A step of exponentiated gradient: weight moves to the mini-buckets of low entropy."""
