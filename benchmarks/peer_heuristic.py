@@ -1,7 +1,7 @@
 """The variant of weighted mini-bucket that the authors' binary uses, to compare the two sweeps alone.
 
-It fills mini-buckets by first fit, where ours takes the best fit, and it matches moments on the bucket's
-variable, where ours uses all the variables that the mini-buckets share. It is meant for small iB.
+It fills mini-buckets by first fit, where ``wmb`` searches for a partition, and it matches moments on the
+bucket's variable, where ``wmb`` uses all that the mini-buckets share. It is meant for small iB.
 """
 
 from typing import NamedTuple
@@ -37,7 +37,7 @@ def _product(part: list[_Item], variable: int, sizes: as_core.Ints) -> tuple[lis
     """The other variables of a mini-bucket, and its log table with ``variable`` on the last axis."""
     scope = sorted({v for item in part for v in item.scope})
     table = sum(item.table.reshape([sizes[v] if v in item.scope else 1 for v in scope]) for item in part)
-    return [v for v in scope if v != variable], np.moveaxis(table, scope.index(variable), -1)
+    return [v for v in scope if v != variable], np.moveaxis(np.asarray(table), scope.index(variable), -1)
 
 
 def first_fit(

@@ -44,7 +44,7 @@ def set_up(instance: Instance, i_bound: int) -> tuple[as_core.Prepared, float]:
 
 
 def sample(prepared: as_core.Prepared, seconds: float, **settings: Any) -> Answer:
-    as_core.estimate(prepared, **settings | {"n_abs": 2, "probes": 1})  # loads the kernels
+    as_core.estimate(prepared, **dict(settings, n_abs=2, probes=1))  # loads the kernels
     result = as_core.estimate(prepared, time=seconds, **settings)
     return Answer(
         result.log10_mean, result.log10_upper, result.probes, result.nodes, 0, result.seconds["sampling"]

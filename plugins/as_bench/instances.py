@@ -24,7 +24,7 @@ class UnreadableError(InputError):
 
 
 def one_line(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(re.sub(r"[\0-\x1f]", " ", text).split())
 
 
 @attrs.frozen
@@ -117,6 +117,16 @@ def _of_record(record: sheets.Record, folder: Path) -> Instance:
     )
 
 
+def _spelt_alike(instances: list[Instance]) -> list[Instance]:
+    """Suites and families that differ only in letter case are one, spelt as they are first."""
+    suites = {each.suite.casefold(): each.suite for each in reversed(instances)}
+    families = {each.family.casefold(): each.family for each in reversed(instances)}
+    return [
+        attrs.evolve(each, suite=suites[each.suite.casefold()], family=families[each.family.casefold()])
+        for each in instances
+    ]
+
+
 def read_instances(source: str | Path) -> list[Instance]:
     """The models of a manifest, those below a folder (a subfolder is a family), or one model.
 
@@ -130,7 +140,7 @@ def read_instances(source: str | Path) -> list[Instance]:
         found = [_of_file(source)]
     else:
         rows = sheets.records(sheets.read_bytes(source), source, ["model"])
-        found = [_of_record(record, source.parent) for record in rows]
+        found = _spelt_alike([_of_record(record, source.parent) for record in rows])
     if not found:
         raise InputError(f"{source}: it holds no models")
     name, count = collections.Counter(instance.name for instance in found).most_common(1)[0]

@@ -14,6 +14,7 @@ NO_EXACT, PAPER = "no-exact", "paper"
 _PAPER_ABSTRACTION, _PAPER_VALUE, _PAPER_PARTITIONER = "equalDistQB4", "QB", "equalDist4"
 _SCHEME = ("abstraction", "value", "partitioner")
 _SET_UP_SEED = 0
+_WARM_UP: dict[str, Any] = {"n_abs": 2, "probes": 1, "time": None}
 _LEAST_SECONDS = 0.05
 
 
@@ -140,7 +141,7 @@ class Runner:
         if method.shares_set_up:
             prepared = self.prepared(method)
             if method.name not in self._warm:  # loading its kernels is not part of a method's time
-                as_core.estimate(prepared, **{**settings, "n_abs": 2, "probes": 1, "time": None})
+                as_core.estimate(prepared, **settings | _WARM_UP)
                 self._warm.add(method.name)
             return as_core.estimate(prepared, **settings, **hooks)
         self._prepared.clear()

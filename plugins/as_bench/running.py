@@ -108,9 +108,9 @@ def compare(
         methods, key=lambda m: (m.shares_set_up, m.varied["heuristic"], m.varied["i_bound"] or 0)
     )
     conditions = {method.label: _conditions(method, common, executor is not None) for method in methods}
-    plan = {}
+    plan: dict[Any, Run] = {}
     for instance in instances:
-        known = instance.columns() | {"inputs": instance.digest()}
+        known: dict[str, Any] = instance.columns() | {"inputs": instance.digest()}
         for method in methods:
             blank = Run(**known, method=method.name, **method.varied, conditions=conditions[method.label])
             plan |= {(instance.name, method.label, seed): attrs.evolve(blank, seed=seed) for seed in seeds}

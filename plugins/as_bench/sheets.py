@@ -45,8 +45,9 @@ class Record:
 
     def whole(self, column: str) -> int | None:
         number = self.number(column)
-        if number is not None and not number.is_integer():
-            raise InputError(f"{self.where}: {column} must be a whole number, not {self.text(column)!r}")
+        grouped = re.fullmatch(r"\d{1,3}[.,]\d{3}", cell := self.text(column))
+        if number is not None and (grouped or not number.is_integer()):
+            raise InputError(f"{self.where}: {column} must be a whole number in plain digits, not {cell!r}")
         return None if number is None else int(number)
 
 

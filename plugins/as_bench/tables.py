@@ -66,7 +66,7 @@ def paired_table(runs: Sequence[Run], baseline: str, cap: float = CAP) -> str:
             ]
         )
     return markdown(
-        ["method", "squared error", "error − baseline's", "better on", "worse on", "longest run"], rows
+        ["method", "squared error", "against baseline", "better on", "worse on", "longest run"], rows
     )
 
 
