@@ -17,7 +17,7 @@ _MAX_EFFORT, _CHALLENGE_EFFORT = 1_000, 300  # the latter where annealing alread
 _TRIAL_PROBES = 6
 _TRIAL_NANOSECONDS = 4e7
 _DESCENT_NANOSECONDS = 70  # for each variable
-_GOOD_SPREAD = 1.5
+_GOOD_SPREAD = 2.5
 
 
 def solve(
@@ -39,7 +39,7 @@ def solve(
             sampler=annealer, settings={"options": {"logic.method": ANNEALING}}, notes=(note,)
         )
         to_beat, spread = (0, 0) if method else _trial(annealer, walker.cost, settings, budget)
-        if spread < _GOOD_SPREAD:
+        if spread < _GOOD_SPREAD or budget.left() == 0:
             return annealed
     if "logic.effort" in settings.options:
         effort = Effort(settings.option("logic.effort", 0), attrs.evolve(budget, deadline=math.inf))
