@@ -14,7 +14,7 @@ from .contraction import MATRIX, TILE
 Scope = frozenset[int]
 
 # Seconds for a step, for each entry read and written, and for each product in a matrix and outside one.
-STEP, READ, WRITE, MATRIX_PRODUCT, PLAIN_PRODUCT = 4e-5, 1.2e-9, 1.2e-9, 0.07e-9, 1.8e-9
+STEP, READ, WRITE, MATRIX_PRODUCT, PLAIN_PRODUCT = 6e-5, 1.2e-9, 1.2e-9, 0.07e-9, 1.8e-9
 _ROUNDS = 12
 
 
@@ -59,7 +59,7 @@ class Schedule:
             weighted = [(node.scope, self.entries(node.scope)) for node in largest]
             free = sorted(v for v in largest[0].scope if self.sizes[v] > 1)
             if not free:
-                break
+                return False
             v = max(free, key=lambda v: sum(entries for scope, entries in weighted if v in scope))
             self.conditioned.append(v)
             self.repeats, self.sizes[v] = self.repeats * self.sizes[v], 1
@@ -109,10 +109,15 @@ class Schedule:
         """Turn (a·b)·c into (a·c)·b wherever that is cheaper. Small tables then meet one another before they
         meet a large one, and a chain of buckets becomes one matrix product."""
         largest = max(self.entries(node.scope) for node in self.steps)
+        stale = set(self.steps)
         for _ in range(_ROUNDS):
-            changed = [self._rotate(node, largest) for node in self.steps if node.children]
-            self.steps = self._ordered(self.steps[-1])
-            if not any(changed):
+            changed: set[Node] = set()
+            for node in self.steps:
+                due = node in stale or not changed.isdisjoint(node.children)
+                if due and node.children and self._rotate(node, largest):
+                    changed.update((node, *node.children))
+            self.steps, stale = self._ordered(self.steps[-1]), changed
+            if not changed:
                 break
 
     def _rotate(self, node: Node, largest: int) -> bool:

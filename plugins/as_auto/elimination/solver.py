@@ -4,6 +4,7 @@ import contextlib
 import functools
 import itertools
 import math
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -13,11 +14,30 @@ from as_core import Budget, Floats, Ints, Model, PseudoTree, Settings, Solution
 
 from ..orders import search_orders
 from .contraction import OutOfTimeError, Table, contract
-from .schedule import MATRIX_PRODUCT, STEP, Node, Schedule
+from .schedule import STEP, Node, Schedule
 
 _UNTIMED_SECONDS = 600.0  # as predicted from counts
+_OPTIMISM = 1.5  # it starts what is predicted to take up to this many times the time left
 _PASS_ENTRY, _PASS_FACTOR = 7e-9, 2e-6  # seconds in the mini-bucket heuristic's single pass
-_HOPELESS = 1e4
+_TYPICAL_ENTRY, _BEST_ENTRY = 4e-10, 4e-12  # seconds for an entry of a bucket, once they are regrouped
+
+
+class _Limits(NamedTuple):
+    """The settings that a plan depends on."""
+
+    i_bound: float
+    room: float
+    seconds: float
+    posterior: bool
+
+    @classmethod
+    def of(cls, settings: Settings) -> "_Limits":
+        return cls(
+            math.inf if settings.i_bound is None else settings.i_bound,
+            max(settings.memory - as_core.OVERHEAD, settings.memory / 8),
+            _OPTIMISM * settings.time if settings.time else _UNTIMED_SECONDS,
+            settings.posterior,
+        )
 
 
 def solve(model: Model, settings: Settings, budget: Budget) -> Solution | None:
@@ -32,8 +52,9 @@ def solve(model: Model, settings: Settings, budget: Budget) -> Solution | None:
 
 
 def seconds(model: Model, tree: PseudoTree, settings: Settings) -> float:
-    """About how long :func:`eliminate` takes; infinite beyond the i-bound or hours."""
-    return _plan(model, tree, settings.i_bound, settings.memory, settings.posterior)[0]
+    """About how long :func:`eliminate` takes; infinite beyond the i-bound, and rough beyond
+    ``settings.time``."""
+    return _plan(model, tree, _Limits.of(settings))[0]
 
 
 def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Solution | None:
@@ -41,8 +62,9 @@ def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget
 
     None if the order's width exceeds ``settings.i_bound``, or the budget is too short.
     """
-    predicted, schedule = _plan(model, tree, settings.i_bound, settings.memory, settings.posterior)
-    if predicted > (1.5 * budget.left() if budget.timed else _UNTIMED_SECONDS):
+    limits = _Limits.of(settings)
+    predicted, schedule = _plan(model, tree, limits)
+    if predicted > min(limits.seconds, _OPTIMISM * budget.left()):
         return None
     note = f"Bucket elimination gives the exact answer at width {tree.width}"
     if schedule is None:
@@ -58,22 +80,24 @@ def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget
 
 
 @functools.lru_cache(1)
-def _plan(
-    model: Model, tree: PseudoTree, i_bound: int | None, memory: int, posterior: bool
-) -> tuple[float, Schedule | None]:
-    """The predicted seconds and a schedule; none where tables are so many and small that one compiled pass
-    of unsplit mini-buckets is quicker."""
-    sizes = model.domain_sizes
-    entries = float(as_core.table_entries(tree.context_ptr, tree.context_vars, sizes) @ sizes[tree.order])
-    if (i_bound is not None and tree.width > i_bound) or entries * MATRIX_PRODUCT > _HOPELESS:
+def _plan(model: Model, tree: PseudoTree, limits: _Limits) -> tuple[float, Schedule | None]:
+    """The predicted seconds and a schedule. There is none beyond the limits, or where the tables are so many
+    and small that one compiled pass of unsplit mini-buckets is quicker."""
+    if tree.width > limits.i_bound:
         return math.inf, None
-    room = max(memory - as_core.OVERHEAD, memory / 8) - 2 * model.factors.log_values.nbytes
+    sizes, room = model.domain_sizes, limits.room - 2 * model.factors.log_values.nbytes
+    with np.errstate(over="ignore"):
+        entries = float(as_core.table_entries(tree.context_ptr, tree.context_vars, sizes) @ sizes[tree.order])
+    if entries * _BEST_ENTRY > limits.seconds:
+        return entries * _TYPICAL_ENTRY, None
     tables = model.factors.size + model.n_variables
     quicker = entries * _PASS_ENTRY < 2 * tables * STEP + 0.02
-    if quicker and not posterior and 48 * entries + 64 * (len(tree.context_vars) + tables) < room:
+    if quicker and not limits.posterior and 48 * entries + 64 * (len(tree.context_vars) + tables) < room:
         return entries * _PASS_ENTRY + tables * _PASS_FACTOR, None
-    schedule = Schedule(model, tree, posterior)
-    return (schedule.seconds, schedule) if schedule.fit(0.9 * room, _HOPELESS) else (math.inf, None)
+    schedule = Schedule(model, tree, limits.posterior)
+    if schedule.fit(0.9 * room, limits.seconds):
+        return schedule.seconds, schedule
+    return (schedule.seconds if schedule.seconds > limits.seconds else math.inf), None
 
 
 def _run(model: Model, schedule: Schedule, budget: Budget) -> tuple[float, Floats | None]:
