@@ -11,9 +11,9 @@ from ._algebra import table_of as table_of
 from ._algebra import vector_exp as vector_exp
 from ._algebra import vector_log as vector_log
 from ._budget import Budget as Budget
-from ._budget import clock as clock
 from ._cli.options import keywords as keywords
 from ._cli.running import cluster as cluster
+from ._clock import clock as clock
 from ._errors import InputError as InputError
 from ._errors import NoPosterior as NoPosterior
 from ._errors import PluginError as PluginError

@@ -15,7 +15,8 @@ from typing import Any
 import attrs
 import numpy as np
 
-from ._budget import Budget, clock
+from ._budget import Budget
+from ._clock import clock
 from ._errors import InputError, PluginError
 from ._solving import Probes, Sampler
 from ._types import Flags

@@ -9,7 +9,8 @@ import attrs
 from threadpoolctl import threadpool_limits
 
 from ._bounds import MIN_PROBES, standard_error
-from ._budget import Budget, clock, compilation
+from ._budget import Budget
+from ._clock import clock, compilation
 from ._cluster import sampler_on
 from ._errors import InputError
 from ._model import Model

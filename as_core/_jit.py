@@ -12,7 +12,7 @@ import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
 
-from ._budget import compilation
+from ._clock import compilation
 
 F = TypeVar("F", bound=Callable[..., Any])
 

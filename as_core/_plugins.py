@@ -176,7 +176,7 @@ class Solver(Plugin):
     kind = "solver"
     fn: SolverFn | str
     exact: bool = False
-    """Whether it only ever gives exact answers. Such a solver gets a brief early try as well."""
+    """Whether it only ever gives exact answers. Such a solver is tried before those that sample."""
 
 
 @attrs.frozen

@@ -6,7 +6,8 @@ from typing import Any
 
 import attrs
 
-from ._budget import Budget, clock
+from ._budget import Budget
+from ._clock import clock
 from ._errors import InputError, PluginError
 from ._load import load_order
 from ._model import Model

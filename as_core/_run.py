@@ -11,7 +11,8 @@ import attrs
 import numpy as np
 
 from ._bounds import log_mean
-from ._budget import Budget, clock
+from ._budget import Budget
+from ._clock import clock
 from ._errors import PluginError
 from ._solving import Probes, Sampler
 from ._types import Floats

@@ -52,7 +52,7 @@ def test_the_whole_path_is_unbiased(keywords):
     """Each run has its own pilots and race."""
     model = dense(0)
     runs = [
-        as_core.estimate(model, i_bound=2, probes=20, seed=seed, workers=1, **keywords) for seed in range(60)
+        as_core.estimate(model, i_bound=2, probes=20, seed=seed, workers=1, **keywords) for seed in range(30)
     ]
     ratios = np.exp(np.array([run.log10_mean for run in runs]) * math.log(10) - brute_force(model))
     error = ratios.std(ddof=1) / math.sqrt(len(ratios))

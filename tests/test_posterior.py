@@ -57,7 +57,7 @@ def test_narrow_probes_are_consistent(keywords):
 
 
 @pytest.mark.parametrize(
-    "keywords", [{}, {"n_abs": 3**7, "i_bound": 1, "probes": 3}], ids=["exact", "resampled"]
+    "keywords", [{}, {"n_abs": 3**7, "i_bound": 0, "probes": 3}], ids=["exact", "resampled"]
 )
 @pytest.mark.parametrize("seed", [0, 5])
 def test_samples_follow_the_joint(keywords, seed):

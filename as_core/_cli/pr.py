@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from .._budget import clock
+from .._clock import clock
 from .options import model_options, run_options
 from .running import NO_SOLUTION, check_output, run_job, save
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
-from .._budget import clock, compilation
+from .._clock import clock, compilation
 from .._errors import InputError
 from .._registry import registry
 from .options import keywords, split_source

@@ -14,6 +14,7 @@ from .race import Contender, pilot, ranked, sized
 from .simplify import Simplified, simplify
 
 UNTIMED_SECONDS = 10.0  # without a clock, elimination may take this long by its own count
+IN_REACH = 1e12  # a longer search for an order has cut the cost of elimination by as much as this
 ELIMINATION, SIMPLIFICATION = "elimination", "simplification"
 OWN = ("auto", ELIMINATION)
 
@@ -59,18 +60,26 @@ class _Job:
             return Contender(SIMPLIFICATION, Solution(log_z=constant))
         budget.announce("ordering")
         ordered = search_orders(self.model, settings, budget.share(0.02))
+        if settings.sampling_only:
+            return self.race(ordered, [])
+        if exact := self.eliminate(ordered, 0.05):
+            return exact
+        # An exact solver may use all that it is given and still fail, so it gets no more than elimination needs.
+        share = min(0.4, self.seconds(ordered) / max(budget.left(), 1e-9)) if budget.timed else 1.0
+        for solver in self.solvers(exact=True):
+            if found := self.offer(solver, budget.share(share)):
+                return found
+        if budget.timed and self.seconds(ordered) < IN_REACH * budget.left():
+            budget.announce("ordering")
+            ordered = search_orders(self.model, settings, budget.share(0.3), ordered)
+        if exact := self.eliminate(ordered, 0.7):
+            return exact
         others: list[Contender] = []
-        if not settings.sampling_only:
-            if exact := self.eliminate(ordered, 0.05):
-                return exact
-            if (
-                self.seconds(ordered) < 1000 * budget.left() and budget.timed
-            ):  # a better order may be in reach
-                if exact := self.specialists(others, 0.05, exact_only=True):
-                    return exact
-                ordered = search_orders(self.model, settings, budget.share(0.2), ordered)
-            if exact := self.eliminate(ordered, 0.7) or self.specialists(others, 0.6, exact_only=False):
-                return exact
+        for solver in self.solvers(exact=False):
+            if found := self.offer(solver, budget.share(0.05 if others else 0.35)):
+                if found.solution.log_z is not None:
+                    return found
+                others.append(pilot(found, settings, budget.share(0.04)))
         return self.race(ordered, others)
 
     def seconds(self, ordered: Ordered) -> float:
@@ -98,27 +107,23 @@ class _Job:
             ELIMINATION, attrs.evolve(solution, settings={"options": ordered.options}, notes=notes)
         )
 
+    def solvers(self, *, exact: bool) -> list[as_core.Solver]:
+        """The other solvers, which give Z and no posterior."""
+        installed = [] if self.settings.posterior else as_core.registry().all("solver")
+        return [solver for solver in installed if solver.name not in OWN and solver.exact == exact]
+
     def offer(self, solver: as_core.Solver, budget: Budget) -> Contender | None:
         """Simplifying can hide the structure that a solver looks for, or bring it out, so it sees both."""
         for model in (self.original, self.model):
-            if solution := as_core.call_solver(solver, model, self.settings, budget):
-                return Contender(solver.name, solution)
-        return None
-
-    def specialists(self, found: list[Contender], share: float, exact_only: bool) -> Contender | None:
-        """Offer the model to the other solvers. Return an exact answer, and put samplers in ``found``."""
-        for solver in as_core.registry().all("solver") if not self.settings.posterior else ():
-            if solver.name in OWN or (exact_only and not solver.exact) or self.budget.left() == 0:
-                continue
             try:
-                contender = self.offer(solver, self.budget.share(share if not found else 0.1))
+                solution = (
+                    as_core.call_solver(solver, model, self.settings, budget) if budget.left() else None
+                )
             except as_core.PluginError as error:
                 self.notes.append(f"Left out: {error}.")
-                continue
-            if contender and contender.solution.log_z is not None:
-                return contender
-            if contender:
-                found.append(pilot(contender, self.settings, self.budget.share(0.06)))
+                break
+            if solution:
+                return Contender(solver.name, solution)
         return None
 
     def race(self, ordered: Ordered, others: list[Contender]) -> Contender:
