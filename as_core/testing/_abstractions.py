@@ -61,6 +61,7 @@ def _levels() -> Iterator[tuple[str, Floats, int]]:
 
 def _sweep_level(q: Floats, settings: Settings, **changes: Any) -> None:
     """Run probes whose only abstracted level has this q: a root, over a leaf that no heuristic describes."""
+    q = np.append(q, 0.0)  # a dead node, because the sweep passes over a variable with one value
     model = Model.from_factors([len(q), 2], [([0], q), ([0, 1], np.ones((len(q), 2)))]).conditioned()
     tree, blind = PseudoTree.from_order(model, np.array([1, 0])), Heuristic("none", _no_messages)
     if sampler := _sampler(model, tree, settings, heuristic=blind, **changes):
