@@ -17,3 +17,12 @@ myst_heading_anchors = 3
 add_module_names = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
+
+
+def _drop_stock_docstring(app, what, name, member, options, lines):
+    if lines and lines[0].startswith("Alias for field number"):
+        lines.clear()
+
+
+def setup(app):
+    app.connect("autodoc-process-docstring", _drop_stock_docstring)
