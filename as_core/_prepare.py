@@ -46,9 +46,11 @@ def complete(base: Settings, given: dict[str, Any]) -> Settings:
     seed = secrets.randbits(31) if settings.seed is None else settings.seed
     settings = attrs.evolve(settings, seed=seed, workers=settings.workers or cores)
     plugins = registry()
+    named: list[Any] = []
     if any(getattr(settings, key) is not None for key in ABSTRACTION):
-        find_scheme(settings).compiled  # noqa: B018 - checks their functions
-    named = [
+        (scheme := find_scheme(settings)).compiled  # noqa: B018 - checks their functions
+        named += scheme.plugins
+    named += [
         plugins.find(kind, name) for kind in ("heuristic", "solver") if (name := getattr(settings, kind))
     ]
     plugins.check_options(settings.options, named)

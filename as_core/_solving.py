@@ -54,6 +54,8 @@ class Probes(NamedTuple):
     """A certain lower bound on ln Z that they came across, such as the weight of one assignment."""
     reach: float = 1.0
     """The mean share of its way that a probe went before it ended or died."""
+    exact: bool = False
+    """Whether they left nothing to chance, so that each is ln Z."""
     extra: Any = None
     """Whatever else the sampler gathered, such as marginals."""
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import as_core
-from as_auto.contenders import beam_bound
+from as_auto.beam import with_beam
 from as_auto.race import Contender, ranked
 from helpers import brute_force, grid_model, random_model
 from oracle import enumerate_sweep
@@ -86,7 +86,10 @@ def test_what_the_user_sets_is_obeyed():
 def test_the_beam_is_a_lower_bound_that_tightens_to_z():
     model = dense(2, n=10)
     solution = as_core.prepare(model, no_exact=True, i_bound=2, seed=0).solution
-    narrow, wide, whole = (beam_bound(solution, width, as_core.Budget()) for width in (1, 16, 1024))
+    narrow, wide, whole = (
+        with_beam(Contender("", solution), width, as_core.Budget()).solution.log_lower
+        for width in (1, 16, 1024)
+    )
     assert -math.inf < narrow < wide < whole == pytest.approx(brute_force(model))
 
 

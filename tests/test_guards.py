@@ -193,3 +193,34 @@ def test_an_observer_sees_what_a_resampler_keeps(prepared):
 def test_an_observer_s_own_error_is_not_blamed_on_a_plugin(prepared):
     with pytest.raises(ZeroDivisionError):
         as_core.estimate(prepared, probes=1, observer=lambda step: 1 / 0)
+
+
+def head_and_tail(head=1):
+    if head < 0:
+        raise ValueError("head must not be negative")
+
+    @kernel
+    def partition(mu, n_abs, rng):
+        ends = np.full(2, len(mu))
+        ends[0] = head
+        return ends
+
+    return partition
+
+
+def test_options_reach_a_compiled_plugin_through_its_factory(prepared):
+    plugin = Partitioner("mine", head_and_tail, options=["head"])
+
+    def run(**keywords):
+        return as_core.estimate(prepared, probes=2, partitioner=plugin, **keywords)
+
+    for options, head in [({}, 1), ({"mine.head": "3"}, 3)]:
+        seen = []
+        watched = run(options=options, observer=seen.append)
+        assert {step.cuts[0] for step in seen} == {head}
+        assert np.array_equal(run(options=options).log_probes, watched.log_probes)
+    for value, cause in [("-1", "'mine' refuses its options: head"), ("x", "must be of type int")]:
+        with pytest.raises(as_core.InputError, match=cause):
+            run(options={"mine.head": value})
+    with pytest.raises(PluginError, match="must be a factory"):
+        as_core.estimate(prepared, probes=1, partitioner=Partitioner("mine", short, options=["head"]))

@@ -71,7 +71,9 @@ def run_probes(
             m = expand(plan, work, record, k)
             if m == 0:
                 break
-            if levels[k]["leaf"] or (m <= n_abs and not rules.always):
+            whole = levels[k]["leaf"] or (m <= n_abs and not rules.always)
+            state[0]["abstractions"] += not whole
+            if whole:
                 count = keep_all(work, m)
             elif rules.resamples:
                 state[0]["calling"] = PARTITIONER

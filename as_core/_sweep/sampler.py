@@ -33,12 +33,13 @@ def find_scheme(settings: Settings) -> Scheme:
         raise InputError("give an abstraction, or a value function and a partitioner, but not both")
     found = plugins.find("abstraction", PAPER_ABSTRACTION if named is None else named)
     if not isinstance(found, Abstraction):
-        return Scheme(None, found)
+        return Scheme(None, found, settings.options)
     return Scheme(
         plugins.find("value function", found.value if settings.value is None else settings.value),
         plugins.find(
             "partitioner", found.partitioner if settings.partitioner is None else settings.partitioner
         ),
+        settings.options,
     )
 
 
@@ -113,7 +114,8 @@ class AbstractionSampler:
         state = work.state[0]
         reach = state["finished_levels"] / (len(self.plan.levels) * max(done, 1))
         extra = (record.marginals, record.samples, record.keys) if any(self.wanted) else None
-        return Probes(out[:done], int(state["finished_nodes"]), reach=float(reach), extra=extra)
+        exact = bool(done and not state["abstractions"])
+        return Probes(out[:done], int(state["finished_nodes"]), reach=float(reach), exact=exact, extra=extra)
 
     def _watcher(self, work: Workspace, observer: Callable[[Observation], None]) -> Callable[..., None]:
         def watch(probe: int, k: int, m: int, cuts: Ints | None, count: int) -> None:

@@ -9,12 +9,12 @@ import as_core
 from as_core import Budget, InputError, Model, Settings, Solution
 
 from . import contenders, elimination
+from .beam import with_beam
 from .orders import Ordered, search_orders
-from .race import Contender, pilot, ranked, sized
+from .race import Contender, amended, pilot, ranked, sized
 from .simplify import Simplified, simplify
 
 UNTIMED_SECONDS = 10.0  # without a clock, elimination may take this long by its own count
-IN_REACH = 1e12  # a longer search for an order has cut the cost of elimination by as much as this
 ELIMINATION, SIMPLIFICATION = "elimination", "simplification"
 OWN = ("auto", ELIMINATION)
 
@@ -29,7 +29,7 @@ def solve(model: Model, settings: Settings, budget: Budget) -> Solution:
     solution = chosen.solution
     options = {**solution.settings.get("options", {}), "auto.solver": chosen.name, "auto.cap": cap}
     size: dict[str, Any] = {}
-    if solution.log_z is None and chosen.name == contenders.NAME:
+    if chosen.name == contenders.NAME and (solution.log_z is None or chosen.exact):
         size = {"n_abs": chosen.sampler.size}
     elif solution.log_z is None:
         options["auto.size"] = chosen.sampler.size
@@ -69,7 +69,7 @@ class _Job:
         for solver in self.solvers(exact=True):
             if found := self.offer(solver, budget.share(share)):
                 return found
-        if budget.timed and self.seconds(ordered) < IN_REACH * budget.left():
+        if budget.timed:
             budget.announce("ordering")
             ordered = search_orders(self.model, settings, budget.share(0.3), ordered)
         if exact := self.eliminate(ordered, 0.7):
@@ -130,29 +130,16 @@ class _Job:
         settings, budget = self.settings, self.budget
         heats = contenders.Heats(self.model, settings, budget)
         heats.open(ordered.alternatives, thorough=not others)
-        assert heats.best is not None
-        if not heats.over and ranked([heats.best, *others])[0] is heats.best:
-            heats.enlarge()
+        if not heats.solved and ranked([heats.field[0], *others])[0] is heats.field[0]:
+            heats.final()
         self.notes += heats.notes
-        if heats.best.solution.log_z is not None:
-            return heats.best
-        field = ranked([heats.best, *others])
-        winner = field[0]
-        upper = min(heats.log_upper, *(contender.solution.log_upper for contender in field))
-        if winner.name == contenders.NAME:
-            width = winner.sampler.size * (0.04 * budget.left() / winner.cost if budget.timed else 1)
-            winner = self.with_beam(winner, max(1, int(width)), budget.share(0.15))
-        winner = sized(winner, field, settings, budget)
+        if heats.solved:
+            return heats.field[0]
+        field = ranked([*heats.field, *others])
+        winner = sized(field[0], field, settings, budget)
         self.notes.append(_verdict(winner, heats.entrants + len(others)))
-        return attrs.evolve(winner, solution=attrs.evolve(winner.solution, log_upper=upper))
-
-    def with_beam(self, contender: Contender, width: int, budget: Budget) -> Contender:
-        budget.announce("lower bound")
-        solution = contender.solution
-        lower = contenders.beam_bound(solution, width, budget) if width else -math.inf
-        options = {**solution.settings["options"], "auto.beam": width if lower > -math.inf else 0}
-        settings = {**solution.settings, "options": options}
-        return attrs.evolve(contender, solution=attrs.evolve(solution, log_lower=lower, settings=settings))
+        upper = min(heats.log_upper, *(contender.solution.log_upper for contender in field))
+        return amended(winner, log_upper=upper)
 
     def replay(self, name: str) -> Contender:
         settings, budget = self.settings, self.budget
@@ -165,14 +152,14 @@ class _Job:
             found = contenders.sweep(self.model, ordered, settings, budget.share(0.5))
             if found.solution.log_z is not None:
                 return found
-            return self.with_beam(found, settings.option("auto.beam", 0), budget.share(0.3))
+            return with_beam(found, settings.option("auto.beam", 0), budget.share(0.3))
         again = self.offer(as_core.registry().find("solver", name), budget.share(0.6))
         if again is None:
             return self.choose()
         if again.solution.log_z is not None:
             return again
         sampler = again.sampler.resized(settings.option("auto.size", again.sampler.size))
-        return attrs.evolve(again, solution=attrs.evolve(again.solution, sampler=sampler))
+        return amended(again, sampler=sampler)
 
 
 def _verdict(winner: Contender, entrants: int) -> str:

@@ -1,7 +1,9 @@
 """Racing samplers on pilot probes, which stay out of the estimate, and sizing the winner's probes."""
 
 import math
+import time
 from collections.abc import Sequence
+from typing import Any
 
 import attrs
 import numpy as np
@@ -9,7 +11,7 @@ import numpy as np
 import as_core
 from as_core import Budget, Floats, Sampler, Settings, Solution
 
-PILOT_PROBES = 8
+PILOT_PROBES = 6
 UNTIMED_PILOT_SIZE = 256
 MANY_PROBES, FEW_PROBES = 48, 6
 SETTLED_LOSS, HOPELESS_LOSS = 0.5, 3.0
@@ -25,6 +27,8 @@ class Contender:
     reach: float = 0.0
     cost: float = 1.0
     """The seconds of one pilot probe; 1 where there is no clock."""
+    exact: bool = False
+    """Whether a pilot probe was wide enough to be exact."""
 
     @property
     def sampler(self) -> Sampler:
@@ -57,54 +61,68 @@ class Contender:
         if not len(self.live):
             return math.inf
         floor = max(rival.typical - rival.margin for rival in (self, *rivals) if len(rival.live))
+        floor = max(floor, *(rival.solution.log_lower for rival in (self, *rivals)))
         return max(self.variance / 2, floor - self.typical - self.margin)
+
+
+def amended(contender: Contender, options: dict[str, Any] | None = None, **changes: Any) -> Contender:
+    """The contender with these fields of its solution changed, and these options added to its settings."""
+    old = contender.solution.settings
+    settings = {**old, "options": {**old.get("options", {}), **(options or {})}}
+    return attrs.evolve(contender, solution=attrs.evolve(contender.solution, settings=settings, **changes))
 
 
 def _with_size(contender: Contender, size: float) -> Contender:
     sampler = contender.sampler.resized(max(1, int(size)))
     cost = contender.cost * sampler.size / contender.sampler.size
-    return attrs.evolve(contender, solution=attrs.evolve(contender.solution, sampler=sampler), cost=cost)
+    return attrs.evolve(amended(contender, sampler=sampler), cost=cost)
 
 
 def pilot(contender: Contender, settings: Settings, budget: Budget, round_: int = 0) -> Contender:
-    """Size the probes so that about eight fill the budget, and draw them. A given nAbs is kept."""
+    """Grow the probes until a handful fill the budget, and draw them. A given nAbs is not exceeded."""
     seed = ((settings.seed or 0) + (round_ + 1) * 0x9E3779B97F4A7C15) % 2**63
     sweeps, workers = isinstance(contender.sampler, as_core.AbstractionSampler), settings.workers or 1
+    most = settings.n_abs or math.inf
     if not budget.timed:
-        if sweeps:
-            contender = _with_size(contender, min(settings.n_abs or math.inf, UNTIMED_PILOT_SIZE))
+        contender = _with_size(contender, min(most, UNTIMED_PILOT_SIZE)) if sweeps else contender
         drawn = as_core.draw_probes(contender.sampler, seed, budget, count=PILOT_PROBES, workers=workers)
-        return attrs.evolve(contender, log_values=drawn.log_probes, reach=drawn.reach, cost=1.0)
+        return attrs.evolve(contender, log_values=drawn.log_probes, reach=drawn.reach)
     seconds = budget.left()
+    aim = seconds / (PILOT_PROBES / workers + 2)
     if not len(contender.log_values):
-        contender = _with_size(contender, min(settings.n_abs or 16, 16) if sweeps else 1)
+        contender = _with_size(contender, min(most, 8) if sweeps else 1)
         contender.sampler.draw(seed, 0, 0, budget.stop)  # loads its kernels
-        contender = _timed(contender, seed + 1, settings, budget, seconds / 200)
-    for _ in range(4):  # the cost of a small probe is mostly overhead, so grow in steps
-        wanted = seconds * workers / (PILOT_PROBES + 4) / contender.cost
-        size = min(contender.sampler.size * min(wanted, 16), settings.n_abs or math.inf)
-        grown = _with_size(contender, size)
-        if wanted <= 16 or grown.sampler.size == contender.sampler.size:
+        contender = _timed(contender, seed, budget)
+    # The steps are small because a small probe is mostly overhead.
+    while contender.cost < 0.6 * aim and not budget.stop[0] and not contender.exact:
+        grown = _with_size(contender, min(most, contender.sampler.size * min(aim / contender.cost, 8) + 0.5))
+        if grown.sampler.size == contender.sampler.size:
             break
-        contender = _timed(grown, seed + 2, settings, budget, 0.0)
-    patient = Budget(as_core.clock() + seconds, budget.stop)
-    count = 8 * PILOT_PROBES
+        contender = _timed(grown, seed, budget)
+    if contender.exact:
+        return contender
+    rest = Budget(as_core.clock() + 0.7 * seconds, budget.stop)
     drawn = as_core.draw_probes(
-        grown.sampler, seed, patient.share(0.8), count=count, workers=workers, insist=False
+        contender.sampler, seed, rest, count=8 * PILOT_PROBES, workers=workers, insist=False
     )
-    return _noted(grown, drawn) if len(drawn.log_probes) else contender
+    if len(drawn.log_probes) < 2:
+        return contender
+    return _noted(contender, drawn.log_probes, drawn.reach, drawn.busy_seconds / len(drawn.log_probes))
 
 
-def _timed(contender: Contender, seed: int, settings: Settings, budget: Budget, seconds: float) -> Contender:
-    """Draw for a moment, and at least one probe, to learn the cost of one."""
-    brief = Budget(as_core.clock() + seconds, budget.stop)
-    return _noted(contender, as_core.draw_probes(contender.sampler, seed % 2**63, brief))
+def _timed(contender: Contender, seed: int, budget: Budget) -> Contender:
+    """Draw one probe, to learn its cost."""
+    began = time.thread_time()
+    probes = contender.sampler.draw(seed, contender.sampler.size, 1, budget.stop)
+    noted = _noted(contender, probes.log_values, probes.reach, time.thread_time() - began)
+    return attrs.evolve(noted, exact=probes.exact)
 
 
-def _noted(contender: Contender, drawn: as_core.Drawn) -> Contender:
+def _noted(contender: Contender, log_values: Floats, reach: float, seconds: float) -> Contender:
     # A probe that dies early is quick; the cost is that of one that goes all the way.
-    cost = drawn.busy_seconds / max(len(drawn.log_probes), 1) / max(drawn.reach, 0.05)
-    return attrs.evolve(contender, log_values=drawn.log_probes, reach=drawn.reach, cost=max(cost, 1e-6))
+    return attrs.evolve(
+        contender, log_values=log_values, reach=reach, cost=max(seconds / max(reach, 0.25), 1e-6)
+    )
 
 
 def ranked(contenders: Sequence[Contender]) -> list[Contender]:
