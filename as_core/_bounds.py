@@ -12,7 +12,9 @@ from ._types import Floats
 
 STAKES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 1.0])[:, None]
 MIN_PROBES = 20
-MAX_SPREAD = 0.55
+MAX_SPREAD = 0.55  # standard deviation over mean; it keeps the effective sample size above 3/4 of the count
+SKEW_ALLOWANCE = 1.5  # probes are skewed upwards, so a low mean comes with a low sample variance
+UNSEEN = 0.05  # a probe too rare to have been seen is presumed to differ by this share
 
 
 def log_mean(log_values: Floats) -> float:
@@ -67,15 +69,21 @@ def probable_bounds(log_probes: Floats, log_cap: float, confidence: float) -> tu
     return top + lower, top + max(upper, lower)
 
 
-def standard_error(log_probes: Floats) -> float | None:
+def standard_error(log_probes: Floats, log_pilots: Floats | None = None) -> float | None:
     """The standard error of the log of the mean, or None if the probes do not show that it can be believed.
 
-    The usual one misleads when the mean is carried by probes too rare to have been seen, and widely spread
-    probes are the sign of that.
+    The usual one misleads when the mean is carried by probes too rare to have been seen. The signs of that
+    are widely spread probes, and a mean that has moved since the smaller pilots.
     """
-    n, top = len(log_probes), float(log_probes.max(initial=-math.inf))
-    if n < MIN_PROBES or top == -math.inf:
+    n, mean = len(log_probes), log_mean(log_probes)
+    if n < MIN_PROBES or mean == -math.inf:
         return None
-    values = np.exp(log_probes - top)
-    spread = float(values.std(ddof=1) / values.mean())
-    return spread / math.sqrt(n) if spread <= MAX_SPREAD else None
+    spread = float(np.exp(log_probes - mean).std(ddof=1))
+    error = math.hypot(SKEW_ALLOWANCE * spread / math.sqrt(n), UNSEEN / n)
+    if log_pilots is not None and len(log_pilots) > 3:
+        pilots = np.exp(np.minimum(log_pilots - mean, 50))
+        if abs(pilots.mean() - 1) > UNSEEN + 4 * math.hypot(
+            error, pilots.std(ddof=1) / math.sqrt(len(pilots))
+        ):
+            return None
+    return error if spread <= MAX_SPREAD else None

@@ -51,9 +51,9 @@ def as_partitioners() -> Iterable[Partitioner]:
 def as_abstractions() -> Iterable[Abstraction | Resampler]:
     """Names for ``--abstraction``: a value function with a partitioner, or a resampler.
 
-    A resampler ``fn(q, n_abs, rng)`` is given more than ``n_abs`` positive q, and returns the indices of at
-    most ``n_abs`` nodes with a new positive q for each. It must keep each node's expected q, or the
-    estimate is biased; ``aoas check-plugin`` tests that.
+    A resampler ``fn(q, n_abs, rng)`` is given more than ``n_abs`` positive q, ordered by the values of
+    the latest variables, and returns the indices of at most ``n_abs`` nodes with a new positive q for each.
+    It must keep each node's expected q, or the estimate is biased; ``aoas check-plugin`` tests that.
     """
 
 

@@ -117,7 +117,9 @@ def adapt(prepared: Prepared, settings: Settings, budget: Budget) -> Prepared:
         changed |= ABSTRACTION if changed & ABSTRACTION else set()
         changes = {key: getattr(settings, key) for key in changed}
         sampler = sampler.reconfigured(**{"n_abs": sampler.size, "workers": settings.workers, **changes})
-        solution = attrs.evolve(solution, sampler=sampler, settings={**solution.settings, **changes})
+        solution = attrs.evolve(
+            solution, sampler=sampler, log_pilots=None, settings={**solution.settings, **changes}
+        )
         return Prepared(prepared.model, settings, solution)
     return set_up(prepared.model, settings, budget)
 

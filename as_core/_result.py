@@ -139,7 +139,7 @@ def summarise(
     answer = min(max(drawn.log_mean, low), high)
     cap = getattr(solution.sampler, "log_cap", math.inf)
     lower, upper = probable_bounds(drawn.log_probes[: drawn.consecutive], cap, settings.confidence)
-    error = None if solution.doubtful else standard_error(drawn.log_probes)
+    error = None if solution.doubtful else standard_error(drawn.log_probes, solution.log_pilots)
     if error is not None and abs(answer - drawn.log_mean) > 2 * error + 1e-12 * abs(answer):
         error = None  # a certain bound refutes it
     return Result(

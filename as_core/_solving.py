@@ -95,6 +95,8 @@ class Solution:
     """With ``settings.posterior``, the exact marginals if they are known: every variable's, end to end."""
     doubtful: bool = False
     """Whether the probes may agree with each other and still be wrong, so that they earn no error bar."""
+    log_pilots: Floats | None = None
+    """Earlier probes of the sampler at another size. If the final ones disagree, they earn no error bar."""
     origins: Sequence[Ints] | None = None
     """If the solver worked on a model with fewer values: for each variable, the ones that it kept."""
     settings: Mapping[str, Any] = attrs.field(factory=dict)

@@ -37,7 +37,8 @@ def test_light_tails_give_tight_bounds():
 
 def test_an_error_bar_needs_enough_even_probes():
     noise = np.random.default_rng(0).normal(size=400)
-    assert standard_error(0.1 * noise) == pytest.approx(0.1 / 20, rel=0.1)
+    assert 0.1 / 20 < standard_error(0.1 * noise, 0.3 * noise[:8]) < 0.2 / 20
+    assert standard_error(0.1 * noise, 0.1 * noise[:8] - 1) is None
     assert standard_error(0.1 * noise[:5]) is None
     assert standard_error(2 * noise) is None
     assert standard_error(np.full(400, -np.inf)) is None

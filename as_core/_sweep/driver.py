@@ -68,7 +68,7 @@ def run_probes(
         while k < len(levels):
             if stop[0]:
                 return p
-            m = expand(plan, work, record, k)
+            m = expand(plan, work, record, k, rules.resamples)
             if m == 0:
                 break
             whole = levels[k]["leaf"] or (m <= n_abs and not rules.always)

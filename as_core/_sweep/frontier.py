@@ -127,10 +127,13 @@ def _rescale(work: Workspace, m: int) -> None:
 
 
 @inner
-def _list_live(work: Workspace, size: int) -> int:
-    slots, q, node, m = raw(work.slot_q), raw(work.live_q), raw(work.live_node), 0
-    for i in range(work.state[0].n):
-        for x in range(size):
+def _list_live(work: Workspace, size: int, by_value: bool) -> int:
+    """List the children by parent, then value; or by value, then parent, which level after level sorts
+    the frontier by its latest variables."""
+    slots, q, node, n, m = raw(work.slot_q), raw(work.live_q), raw(work.live_node), work.state[0].n, 0
+    for outer in range(size if by_value else n):
+        for inner_ in range(n if by_value else size):
+            i, x = (inner_, outer) if by_value else (outer, inner_)
             q[m] = value = slots[i * size + x]
             node[m] = i << 32 | x
             m += value > 0
@@ -172,7 +175,7 @@ def _record_survivors(work: Workspace, record: Record, k: int, count: int) -> No
 
 
 @step
-def expand(plan: Plan, work: Workspace, record: Record, k: int) -> int:
+def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) -> int:
     """List the live children of level ``k``, and return their count.
 
     At a leaf they are summed by ancestor (lines 29-34), and the list is of the ancestors that are still alive.
@@ -191,7 +194,10 @@ def expand(plan: Plan, work: Workspace, record: Record, k: int) -> int:
         _add_up(work, n, size, level.leaf)
     if len(record.level_ptr):
         _record_shares(work, record, k, n, size, level.leaf, added)
-    m = _list_live(work, 2) if state.size == 2 else _list_live(work, state.size)
+    if by_value:  # constant arguments let each case be compiled apart
+        m = _list_live(work, state.size, True)
+    else:
+        m = _list_live(work, 2, False) if state.size == 2 else _list_live(work, state.size, False)
     q, outside, fair = raw(work.live_q), 0, 0
     for j in range(m):
         outside += (q[j] < TINY) | (q[j] > LARGE)

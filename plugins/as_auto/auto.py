@@ -139,7 +139,7 @@ class _Job:
         winner = sized(field[0], field, settings, budget)
         self.notes.append(_verdict(winner, heats.entrants + len(others)))
         upper = min(heats.log_upper, *(contender.solution.log_upper for contender in field))
-        return amended(winner, log_upper=upper)
+        return amended(winner, log_upper=upper, log_pilots=winner.log_values)
 
     def replay(self, name: str) -> Contender:
         settings, budget = self.settings, self.budget

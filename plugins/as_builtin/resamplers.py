@@ -26,8 +26,8 @@ def threshold(q: Floats, n_abs: int) -> float:
 def systematic(q: Floats, n_abs: int, rng: Stream) -> tuple[Ints, Floats]:
     """Keep every node above the threshold, and sample the rest at even steps in the order in which they come.
 
-    That order is the search tree's, so neighbours share the longest paths and the steps spread the survivors
-    over the tree.
+    That order is by the latest variables, so neighbours have like futures, and the steps spread the survivors
+    over the contexts: the threshold abstracts by q, and the order by context.
     """
     tau = threshold(q, n_abs)
     space = np.empty(2 * len(q))  # one allocation for both

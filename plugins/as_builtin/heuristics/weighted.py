@@ -28,7 +28,7 @@ def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> M
 def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
     """Messages that estimate and do not bound. Each of a bucket's r mini-buckets has weight
     (1 + (r − 1)α) / r, and the belief of the variables that they share has weight −(r − 1)α."""
-    alpha = settings.option("bp.alpha", 1.0)
+    alpha = settings.option("bp.alpha", 0.9)
     if not 0 <= alpha <= 1:
         raise InputError(f"option bp.alpha must be from 0 to 1, not {alpha}")
     messages = _messages("bp", alpha, model, tree, settings, budget)
