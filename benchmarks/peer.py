@@ -1,6 +1,7 @@
 """Running the authors' binary, from dechterlab-publications/uai2024-abstraction-sampling."""
 
 import math
+import resource
 import subprocess
 import tempfile
 import time
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import click
 
 from as_bench.instances import Instance
+from as_core import Settings
 
 peer_option = click.option(
     "--peer",
@@ -45,6 +47,11 @@ def write_numbers(path: Path, numbers: Iterable[int], header: str = "") -> None:
     path.write_text(header + "".join(f"{number}\n" for number in numbers))
 
 
+def _limit_memory() -> None:
+    """To our default, since it allocates whatever an iB calls for."""
+    resource.setrlimit(resource.RLIMIT_AS, (Settings().memory,) * 2)
+
+
 def run(
     binary: Path,
     instance: Instance,
@@ -52,12 +59,12 @@ def run(
     *,
     i_bound: int,
     n_abs: int,
-    seconds: float = 1e6,
+    seconds: int = 10**6,
     probes: int = 0,
     seed: int = 1,
-    timeout: float | None = None,
+    timeout: float = 600,
 ) -> Answer:
-    """Sample for that many CPU seconds or probes. Without an order, the binary searches for one.
+    """Sample for that many whole seconds or probes. Without an order, the binary searches for one.
 
     The abstraction has our name. relCB takes log2(nAbs) context variables, which suits binary models only.
     """
@@ -84,7 +91,14 @@ def run(
         write_numbers(folder / "evidence", [len(evidence), *(x for pair in evidence.items() for x in pair)])
         began = time.perf_counter()
         try:
-            subprocess.run(command, cwd=folder, capture_output=True, check=True, timeout=timeout)
+            subprocess.run(
+                command,
+                cwd=folder,
+                capture_output=True,
+                check=True,
+                timeout=timeout,
+                preexec_fn=_limit_memory,
+            )
         except subprocess.TimeoutExpired:
             raise PeerError(f"no answer in {timeout:g} s") from None
         except subprocess.CalledProcessError as error:

@@ -117,10 +117,15 @@ def peer_runs(binary: Path, instances: Sequence[Instance], name: str, out: Path)
 
 
 def agreement(name: str, ours: list[Run], theirs: list[Run], seeds: int) -> list[list[object]]:
-    """For each family, whether the binary's mean error is where one more seed of ours would fall."""
+    """For each family, whether the binary's mean error is where one more seed of ours would fall.
+
+    The means are over the models on which the binary found a positive estimate.
+    """
+    answered = {run.name for run in theirs if run.error < math.inf}
     rows, own = [], grouped(ours, lambda run: run.family)
     for family, others in grouped(theirs, lambda run: run.family).items():
-        mean, other = mean_error(own[family], math.inf), mean_error(others, math.inf)
+        mean = mean_error((run for run in own[family] if run.name in answered), math.inf)
+        other = mean_error(others, math.inf)
         noise = mean.half_width * math.sqrt(seeds + 1)
         failed = f"{failures(own[family]) / seeds:.1f} / {failures(others)}"
         verdict = "yes" if abs(other.value - mean.value) <= noise else "no"
@@ -158,7 +163,7 @@ def bounds(instances: Sequence[Instance], theirs: list[Run]) -> str:
 @peer.peer_option
 @peer.shared_option
 @click.option("--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="For the runs.")
-@click.option("--seeds", type=click.IntRange(2), default=2, show_default=True, help="For Table 9.")
+@click.option("--seeds", type=click.IntRange(2), default=3, show_default=True, help="For Table 9.")
 @click.option(
     "--check-seeds", type=click.IntRange(2), default=6, show_default=True, help="Beside the binary."
 )

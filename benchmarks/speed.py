@@ -66,7 +66,7 @@ class Benchmark:
     binary: Path
     instances: dict[str, Instance]
     prepared: dict[str, as_core.Prepared]
-    seconds: float
+    seconds: int
     rounds: int
 
     def sampling(self) -> str:
@@ -133,7 +133,7 @@ class Benchmark:
 
     def _their_set_up(self, instance: Instance, i_bound: int) -> float:
         # It searches for an order for 0.5 s plus a twentieth of its time, so it is given little.
-        least: dict[str, Any] = {"n_abs": 1, "seconds": 0.1, "probes": 1, "timeout": PATIENCE_SECONDS}
+        least: dict[str, Any] = {"n_abs": 1, "seconds": 1, "probes": 1, "timeout": PATIENCE_SECONDS}
         return peer.run(self.binary, instance, "equalDistQB4", i_bound=i_bound, **least).setup_seconds
 
     def setup(self) -> str:
@@ -169,7 +169,7 @@ SECTIONS = ("sampling", "abstractions", "numpy", "setup")
 @click.argument("sections", nargs=-1, type=click.Choice(SECTIONS), metavar="[SECTION]...")
 @peer.peer_option
 @peer.shared_option
-@click.option("--seconds", type=click.FloatRange(0.1), default=1.0, show_default=True, help="For each run.")
+@click.option("--seconds", type=click.IntRange(1), default=1, show_default=True, help="For each run.")
 @click.option("--rounds", type=click.IntRange(1), default=2, show_default=True, help="Turns of each program.")
 def main(sections: tuple[str, ...], binary: Path, shared: Path, seconds: float, rounds: int) -> None:
     instances = {each.name: each for each in read_instances(shared / "benchmarks" / "manifest.csv")}

@@ -74,7 +74,7 @@ def estimates(
 ) -> tuple[Any, Any]:
     """Each method's estimate against time, between its bounds (section 7.3 of the paper's supplement).
 
-    The view is set by the estimates, the lower bounds and the reference, as upper bounds are often far off.
+    An upper bound that is far off stays out of view, and the legend gives its value.
     """
     fig, handles, seen = _figure(8, 4), {}, [] if reference is None else [reference]
     ax = fig.subplots()
@@ -87,15 +87,15 @@ def estimates(
         for bound in (lower, upper):
             ax.step(seconds, bound, where="post", color=style["color"], linestyle=":", linewidth=1)
         seen += [*z, *lower]
-    [handles["bounds"]] = ax.plot([], [], color="grey", linestyle=":", linewidth=1)
     if reference is not None and math.isfinite(reference):
         handles["reference"] = ax.axhline(reference, color="black", linestyle="--", linewidth=1)
+    least_upper, note = min(results[-1].log10_upper for results in traces.values()), "bounds"
     if seen := [x for x in seen if math.isfinite(x)]:
         room = max(max(seen) - min(seen), 0.01)
-        ax.set_ylim(
-            min(seen) - 0.05 * room,
-            min(max(seen) + 0.5 * room, max(ax.get_ylim()[1], max(seen) + 0.05 * room)),
-        )
+        near = least_upper <= max(seen) + 2 * room
+        ax.set_ylim(min(seen) - 0.1 * room, max(*seen, least_upper if near else -math.inf) + 0.1 * room)
+        note += "" if near else f" (upper: {least_upper:.6g}, out of view)"
+    [handles[note]] = ax.plot([], [], color="grey", linestyle=":", linewidth=1)
     ax.set_xlim(left=0)
     ax.ticklabel_format(axis="y", useOffset=False)
     _dress(ax, "seconds", "log10 Z", title)
