@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import importlib
 import types
 from collections.abc import Callable
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, overload
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from ._clock import compilation
 
@@ -41,6 +43,14 @@ def _sources(function: Any, seen: set[Any]) -> set[str]:
 
 class _Cache(FunctionCache):
     """Numba's own cache looks only at the file of the function itself."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        """Numba would first import all that it can compile, SciPy too, which takes half a second. Code
+        that is compiled already needs only the runtime, and the symbols that hashing registers."""
+        importlib.import_module("numba.cpython.hashing")
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         digests = sorted(_digest(path) for path in _sources(self._py_func, set()))

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from .._algebra import vector_exp, vector_log
 from .._stream import GOLDEN, stream_key
 from .expand import ANCESTOR, frame, generate, push, true_log
 from .lowlevel import bit_length, inner, part, raw, step
@@ -113,16 +114,21 @@ def _rescale(work: Workspace, m: int) -> None:
             q[j] /= high
         state.log_scale += math.log(high)
         return
-    top = -math.inf
+    logs, top = raw(work.sort.mu), -math.inf
     for j in range(m):
-        slot = (node[j] >> 32) * state.size + (node[j] & 0xFFFFFFFF)
-        q[j] = math.log(q[j]) + (trail[slot] if state.deep else 0.0)
-        top = max(top, q[j])
-    state.deep = False
+        logs[j] = trail[(node[j] >> 32) * state.size + (node[j] & 0xFFFFFFFF)] if state.deep else 0.0
     for j in range(m):
-        slot, behind = (node[j] >> 32) * state.size + (node[j] & 0xFFFFFFFF), q[j] - top
-        q[j], trail[slot] = math.exp(max(behind, LOG_FLOOR)), min(behind - LOG_FLOOR, 0.0)
-        state.deep |= behind < LOG_FLOOR
+        logs[j] += vector_log(q[j])
+    for j in range(m):
+        top = logs[j] if logs[j] > top else top
+    for j in range(m):
+        q[j] = vector_exp(max(logs[j] - top, LOG_FLOOR))
+    held = 0
+    for j in range(m):
+        behind = logs[j] - top - LOG_FLOOR
+        trail[(node[j] >> 32) * state.size + (node[j] & 0xFFFFFFFF)] = min(behind, 0.0)
+        held += behind < 0
+    state.deep = held > 0
     state.log_scale += top
 
 

@@ -12,8 +12,8 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 from .._jit import kernel
 
 # None of these allocates, so none counts references. Python may call a step. Only kernels call the others,
-# which saves compiling a wrapper.
-step: Any = kernel(_nrt=False, no_cfunc_wrapper=True)
+# which saves compiling a wrapper. What runs at every level is inlined, since its arguments are large.
+step: Any = kernel(_nrt=False, no_cfunc_wrapper=True, forceinline=True)
 part: Any = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True)
 inner: Any = kernel(_nrt=False, no_cfunc_wrapper=True, no_cpython_wrapper=True, forceinline=True)
 

@@ -63,12 +63,14 @@ def relaxed_context(level: Level, n_abs: int, rng: Stream) -> Floats:
 @kernel
 def random_context(level: Level, n_abs: int, rng: Stream) -> Floats:
     """Σ cᵢxᵢ mod nAbs over the context, with each cᵢ drawn once a run from 1 to the domain size."""
-    labels = np.zeros(len(level.q))
+    sums, coins = np.zeros(len(level.q), np.uint32), stream(level.seed, -1)
+    origin = coins.state[0]
     for k, size in enumerate(level.context_sizes):
-        values = level.context[k]
-        coefficient = 1.0 + stream(level.seed, -1 - level.context_variables[k]).integers(size)
-        for j in range(len(labels)):
-            labels[j] += values[j] * coefficient
-    for j in range(len(labels)):
-        labels[j] -= np.floor(labels[j] / n_abs) * n_abs
+        coins.state[0] = origin + np.uint64(level.context_variables[k])
+        values, coefficient = level.context[k], np.uint32(1 + coins.integers(size))
+        for j in range(len(sums)):
+            sums[j] += np.uint32(values[j]) * coefficient
+    labels = np.empty(len(sums))
+    for j in range(len(sums)):
+        labels[j] = sums[j] - np.floor(sums[j] / n_abs) * n_abs
     return labels
