@@ -19,8 +19,8 @@ def glass(coupling: float, rng: np.random.Generator) -> str:
     tables = np.exp(np.outer(rng.uniform(-coupling, coupling, len(edges)), [1, -1, -1, 1]))
     fields = np.exp(np.outer(rng.uniform(-1, 1, n), [1, -1]))
     scopes = [*edges, *zip(range(n))]
-    counted = [[len(row), *row] for row in (*scopes, *tables, *fields)]
-    return "\n".join(" ".join(map(str, row)) for row in [["MARKOV"], [n], [2] * n, [len(scopes)], *counted])
+    lines = [" ".join(map(str, [len(row), *row])) for row in (*scopes, *tables, *fields)]
+    return "\n".join([f"MARKOV\n{n}", " ".join("2" * n), str(len(scopes)), *lines])
 
 
 @click.command(help=__doc__)

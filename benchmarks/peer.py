@@ -99,8 +99,6 @@ def run(
                 timeout=timeout,
                 preexec_fn=_limit_memory,
             )
-        except subprocess.TimeoutExpired:
-            raise PeerError(f"no answer in {timeout:g} s") from None
         except subprocess.CalledProcessError as error:
             raise PeerError(f"exit status {error.returncode}") from None
         elapsed = time.perf_counter() - began

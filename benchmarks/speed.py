@@ -4,9 +4,11 @@ The two programs take turns, so that a change in the machine's load falls on bot
 A node is an AND node that a probe generates. The programs' probes differ in size, so both rates are given.
 """
 
+import math
 import statistics
+import subprocess
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +29,7 @@ SET_UP = [
     for name in ("grid80x80.f10.wrap", "pedfile_Families_Type4_100_15")
     for i_bound in (10, 18)
 ]
-PATIENCE_SECONDS = 60
+WARM_UP: dict[str, Any] = {"n_abs": 2, "probes": 1}
 
 
 def even(mu: as_core.Floats, n_abs: int, rng: as_core.Stream) -> as_core.Ints:
@@ -44,7 +46,7 @@ def set_up(instance: Instance, i_bound: int) -> tuple[as_core.Prepared, float]:
 
 
 def sample(prepared: as_core.Prepared, seconds: float, **settings: Any) -> Answer:
-    as_core.estimate(prepared, **dict(settings, n_abs=2, probes=1))  # loads the kernels
+    as_core.estimate(prepared, **settings | WARM_UP)  # loads the kernels
     result = as_core.estimate(prepared, time=seconds, **settings)
     return Answer(
         result.log10_mean, result.log10_upper, result.probes, result.nodes, 0, result.seconds["sampling"]
@@ -68,6 +70,7 @@ class Benchmark:
     prepared: dict[str, as_core.Prepared]
     seconds: int
     rounds: int
+    patience: float
 
     def sampling(self) -> str:
         nodes, probes, detail = [], [], []
@@ -131,35 +134,29 @@ class Benchmark:
     def numpy(self) -> str:
         return self._slowdowns({"a NumPy partitioner": {"partitioner": even}}, 2048, self.seconds)
 
-    def _their_set_up(self, instance: Instance, i_bound: int) -> float:
-        # It searches for an order for 0.5 s plus a twentieth of its time, so it is given little.
-        least: dict[str, Any] = {"n_abs": 1, "seconds": 1, "probes": 1, "timeout": PATIENCE_SECONDS}
-        return peer.run(self.binary, instance, "equalDistQB4", i_bound=i_bound, **least).setup_seconds
+    def _set_up_row(self, instance: Instance, i_bound: int) -> list[str]:
+        # The binary searches for an order for 0.5 s plus a twentieth of its time, so it is given little.
+        least: dict[str, Any] = {"n_abs": 1, "seconds": 1, "probes": 1, "timeout": self.patience}
+        try:
+            theirs, over = peer.run(self.binary, instance, "RAND", i_bound=i_bound, **least).setup_seconds, ""
+        except subprocess.TimeoutExpired:
+            theirs, over = self.patience, "over "
+        except peer.PeerError as error:
+            click.echo(f"the binary, on {instance.name} at iB {i_bound}: {error}", err=True)
+            theirs, over = math.nan, ""
+        try:
+            ours = set_up(instance, i_bound)[1]
+        except as_core.InputError as error:
+            click.echo(f"aoas, on {instance.name}: {error}", err=True)
+            ours = math.nan
+        cells = [("", ours), (over, theirs), (over, theirs / ours)]
+        return ["none" if math.isnan(value) else f"{prefix}{value:.2f}" for prefix, value in cells]
 
     def setup(self) -> str:
-        rows, quotients = [], []
-        for name, i_bound in SET_UP:
-            theirs = _seconds_or_cause(self._their_set_up, self.instances[name], i_bound)
-            ours = _seconds_or_cause(lambda *case: set_up(*case)[1], self.instances[name], i_bound)
-            row = [name, i_bound, *(x if isinstance(x, str) else f"{x:.2f}" for x in (ours, theirs)), ""]
-            if isinstance(ours, float) and isinstance(theirs, float):
-                quotients.append(theirs / ours)
-                row[-1] = f"{quotients[-1]:.1f}"
-            rows.append(row)
-        if quotients:
-            rows.append(["geometric mean", "", "", "", f"{statistics.geometric_mean(quotients):.1f}"])
+        rows = [[name, i_bound, *self._set_up_row(self.instances[name], i_bound)] for name, i_bound in SET_UP]
         return markdown(
             ["reading, order and heuristic", "iB", "our seconds", "theirs", "theirs over ours"], rows
         )
-
-
-def _seconds_or_cause(
-    measure: Callable[[Instance, int], float], instance: Instance, i_bound: int
-) -> float | str:
-    try:
-        return measure(instance, i_bound)
-    except (peer.PeerError, as_core.InputError) as error:
-        return str(error)
 
 
 SECTIONS = ("sampling", "abstractions", "numpy", "setup")
@@ -171,13 +168,16 @@ SECTIONS = ("sampling", "abstractions", "numpy", "setup")
 @peer.shared_option
 @click.option("--seconds", type=click.IntRange(1), default=1, show_default=True, help="For each run.")
 @click.option("--rounds", type=click.IntRange(1), default=2, show_default=True, help="Turns of each program.")
-def main(sections: tuple[str, ...], binary: Path, shared: Path, seconds: float, rounds: int) -> None:
+@click.option("--patience", default=15.0, show_default=True, help="Seconds to wait for the binary's set-up.")
+def main(
+    sections: tuple[str, ...], binary: Path, shared: Path, seconds: int, rounds: int, patience: float
+) -> None:
     instances = {each.name: each for each in read_instances(shared / "benchmarks" / "manifest.csv")}
     ordered = with_orders((instances[name] for name in SAMPLED), shared / "formats" / "public")
     instances |= {each.name: each for each in ordered}
     set_up(attrs.evolve(ordered[0], order=None), 5)  # loads the kernels that find an order
     prepared = {name: set_up(instances[name], i_bound)[0] for name, i_bound in SAMPLED.items()}
-    benchmark = Benchmark(binary, instances, prepared, seconds, rounds)
+    benchmark = Benchmark(binary, instances, prepared, seconds, rounds, patience)
     for section in sections or SECTIONS:
         click.echo(getattr(benchmark, section)() + "\n")
 

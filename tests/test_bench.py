@@ -74,6 +74,14 @@ def test_abstractions_share_a_set_up_for_each_i_bound(manifest):
     assert len(runs) == 16 and built == [1, 2]
 
 
+def test_a_lower_bound_does_not_hide_an_abstractions_error(manifest):
+    [method] = methods(abstraction=["randQB"], n_abs=[1], i_bound=[1])
+    runner = Runner(read_instances(manifest)[0], {"probes": 1})
+    results = [runner.run(method, seed) for seed in range(20)]
+    assert all(result.log10_z <= result.log10_mean for result in results)
+    assert len({result.log10_z for result in results}) > 5
+
+
 def test_a_solver_reads_and_sets_up_within_each_runs_time(manifest):
     offered = []
 

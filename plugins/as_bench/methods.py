@@ -1,6 +1,7 @@
 """The methods that are compared, and running them on one model."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -126,13 +127,16 @@ class Runner:
         if (key := repr(settings)) not in self._prepared:
             self._prepared.clear()
             model, order = self.instance.load(self.common.get("options"))
-            self._prepared[key] = as_core.prepare(
+            prepared = as_core.prepare(
                 model,
                 **{**self.common, **settings, "time": None, "probes": 1},
                 abstraction=_PAPER_ABSTRACTION,
                 order=order,
                 seed=_SET_UP_SEED,
             )
+            # Estimates below a certain lower bound would be raised to it, and all look alike.
+            unbounded = attrs.evolve(prepared.solution, log_lower=-math.inf)
+            self._prepared[key] = attrs.evolve(prepared, solution=unbounded)
         return self._prepared[key]
 
     def run(self, method: Method, seed: int, **hooks: Any) -> as_core.Result:
