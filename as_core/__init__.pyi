@@ -14,6 +14,7 @@ from ._budget import Budget as Budget
 from ._cli.options import keywords as keywords
 from ._cli.running import cluster as cluster
 from ._clock import clock as clock
+from ._clock import stopwatch as stopwatch
 from ._errors import InputError as InputError
 from ._errors import NoPosterior as NoPosterior
 from ._errors import PluginError as PluginError

@@ -1,7 +1,9 @@
 """The clock, which stands still during compilation."""
 
+import contextlib
 import logging
 import time
+from collections.abc import Callable, Iterator
 
 
 class _Compilation:
@@ -23,6 +25,14 @@ class _Compilation:
         if self._depth == 0:
             self._state = (self.seconds(), None)
 
+    @contextlib.contextmanager
+    def __call__(self) -> Iterator[None]:
+        self.begin()
+        try:
+            yield
+        finally:
+            self.end()
+
     def seconds(self) -> float:
         finished, start = self._state
         return finished if start is None else finished + time.perf_counter() - start
@@ -34,3 +44,9 @@ compilation = _Compilation()
 def clock() -> float:
     """Seconds since an arbitrary moment, not counting compilation."""
     return time.perf_counter() - compilation.seconds()
+
+
+def stopwatch() -> Callable[[], float]:
+    """A function that gives this thread's processor time from now on, not counting compilation."""
+    began, busy = clock(), time.thread_time()
+    return lambda: min(clock() - began, time.thread_time() - busy)

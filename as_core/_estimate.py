@@ -119,10 +119,9 @@ class Run:
         """How many probes the tolerance takes, from pilots that stay out of the estimate; None if unknown."""
         self.report("pilots for the tolerance")
         settings, budget, count = self.settings, self.budget.share(1 / 3), 2 * MIN_PROBES
-        assert settings.seed is not None
         quantile = statistics.NormalDist().inv_cdf((1 + settings.confidence) / 2)
         while budget.left() and count <= (settings.probes or math.inf):
-            seed = (settings.seed + count * 0x9E3779B97F4A7C15) % 2**63
+            seed = settings.pilot_seed(count)
             pilot = draw_probes(sampler, seed, budget, count=count, workers=workers, insist=False).log_probes
             if (error := standard_error(pilot)) is not None:
                 return max(count, math.ceil(1.5 * len(pilot) * (quantile * error / LN10 / tolerance) ** 2))
@@ -149,7 +148,9 @@ def estimate(
     observer: Callable[[Observation], None] | None = None,
     **settings: Any,
 ) -> Result:
-    """Estimate Z, or compute it exactly where that is affordable. Other keywords are those of :class:`Settings`.
+    """Estimate Z, or compute it exactly where that is affordable.
+
+    The other keywords are those of :class:`Settings`.
 
     :param progress: is given a :class:`Progress` now and then, and stops the run by returning True.
     :param executor: a Dask client or any ``concurrent.futures`` executor, to draw the probes on.

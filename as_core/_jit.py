@@ -50,7 +50,15 @@ class _Cache(FunctionCache):
         importlib.import_module("numba.cpython.hashing")
         rtsys.initialize(target_context)
         with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+            if (loaded := self._load_overload(sig, target_context)) is not None:
+                return loaded
+        with compilation():
+            target_context.refresh()
+        return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with compilation():
+            super().save_overload(sig, data)
 
     def _index_key(self, sig: Any, codegen: Any) -> Any:
         digests = sorted(_digest(path) for path in _sources(self._py_func, set()))

@@ -228,7 +228,8 @@ def sample(
     **settings: Any,
 ) -> Samples:
     """``n`` configurations: exact and independent if elimination is affordable, and otherwise resampled from
-    the probes. With ``weighted``, each comes from a probe of its own and carries its weight; a dead one is left out.
+    the probes. With ``weighted``, each comes from a probe of its own and carries its weight; a dead
+    probe gives none.
 
     The other keywords are those of :func:`estimate`. Raises :class:`NoPosterior` if no solution is found.
     """

@@ -3,7 +3,6 @@
 import itertools
 import math
 import threading
-import time
 from collections.abc import Callable
 from concurrent import futures
 
@@ -12,7 +11,7 @@ import numpy as np
 
 from ._bounds import log_mean
 from ._budget import Budget
-from ._clock import clock
+from ._clock import clock, stopwatch
 from ._errors import PluginError
 from ._solving import Probes, Sampler
 from ._types import Floats
@@ -95,8 +94,8 @@ def draw_probes(
     """Draw probes 0, 1, … until there are ``count`` or the budget ends.
 
     At the deadline a worker drops the probe in flight unless it is its first, which keeps the mean unbiased;
-    a pilot that must not overrun sets ``insist=False``. ``tick`` is called a few times a second with a function
-    that returns the probes so far, and ``collect`` with each batch and its first index, one call at a time.
+    a pilot that must not overrun sets ``insist=False``. ``tick`` is called a few times a second with a
+    function that returns the probes so far, and ``collect`` with each batch and its first index, in turn.
     """
     began, ledger = clock(), _Ledger(count or math.inf)
     workers = min(workers, count or workers)
@@ -109,14 +108,14 @@ def draw_probes(
             first, size = ledger.claim(size, workers)
             if size == 0:
                 return
-            before, busy = clock(), time.thread_time()
+            before, busy = clock(), stopwatch()
             probes = sampler.draw(seed, first, size, stops[worker])
             if not (probes.log_values < math.inf).all():
                 raise PluginError(f"{type(sampler).__name__} drew a probe that is NaN or infinite")
             with ledger.lock:
                 if collect and len(probes.log_values):
                     collect(first, probes)
-                ledger.busy_seconds += (time.thread_time() - busy) * (len(probes.log_values) > 0)
+                ledger.busy_seconds += busy() * (len(probes.log_values) > 0)
                 ledger.batches.append((first, worker, probes._replace(extra=None)))
             started[worker] = True
             if budget.left() == 0:

@@ -97,6 +97,10 @@ class Settings:
         named = (self.abstraction, self.value, self.partitioner, self.n_abs)
         return self.paper or self.no_exact or any(part is not None for part in named)
 
+    def pilot_seed(self, index: int) -> int:
+        """A seed for pilots, whose probes are then independent of the run's."""
+        return ((self.seed or 0) + (index + 1) * 0x9E3779B97F4A7C15) % 2**63
+
     def option(self, key: str, default: T, kind: Callable[[Any], Any] | None = None) -> T:
         """The option ``PLUGIN.KEY``, converted to ``kind`` or else to the type of its default."""
         if key not in self.options:

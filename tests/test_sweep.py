@@ -26,7 +26,7 @@ def branching_model(seed, sizes, scopes, zeros=0.08):
 
 
 def tiny(seed, tree="ao"):
-    """Two branches under one edge, and a component apart, which is smaller where a chain must cover it too."""
+    """Two branches under one edge, and a component apart, smaller where a chain must cover it too."""
     apart = [(5, 6), (6, 7), (5, 7)] if tree == "ao" else [(5,)]
     scopes = [(0, 1), (1, 2), (2, 3), (0, 3), (1, 3), (1, 4), (0, 4), *apart]
     return branching_model(seed, [3, 2, 2, 2, 2, 2, 2, 3][: max(map(max, scopes)) + 1], scopes)

@@ -1,5 +1,6 @@
 """The ``aoas`` command. It only parses and prints; heavy imports wait until a subcommand runs."""
 
+import gc
 import logging
 import pkgutil
 import sys
@@ -76,4 +77,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except click.Abort:
         click.echo("aoas: interrupted before there was an answer", err=True)
         code = 130
+    gc.freeze()  # collecting Numba's objects at exit would take a tenth of a second
     sys.exit(code or 0)

@@ -1,6 +1,7 @@
 """``aoas mar`` and ``aoas sample``."""
 
 import csv
+import functools
 import io
 import json
 import logging
@@ -65,7 +66,9 @@ def sample(count: int, weighted: bool, out: str | None, **given: Any) -> int:
     from .._posterior import describe_size, labels, run_sample, sampling_settings
 
     check_output(out, given)
-    found = run_job(given, lambda *job: run_sample(*job, weighted), **sampling_settings(count, weighted, {}))
+    found = run_job(
+        given, functools.partial(run_sample, weighted=weighted), **sampling_settings(count, weighted, {})
+    )
     names, states = labels(found.model)
     columns = [
         np.array(list(map(as_text, s)), object)[x] for s, x in zip(states, found.values.T, strict=True)

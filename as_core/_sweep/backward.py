@@ -42,7 +42,7 @@ def _add_marginals(plan: Plan, work: Workspace, record: Record, weight: float) -
 @part
 def _trace(plan: Plan, work: Workspace, record: Record, samples: Any, rows: Ints, nodes: Ints) -> None:
     """Draw a configuration into each of these rows of the samples."""
-    head, following = raw(work.index), raw(work.live_node)
+    head, following = raw(work.scratch), raw(work.live_node)
     for j in range(len(rows)):
         nodes[j] = 0
     for k in range(len(plan.levels) - 1, -1, -1):

@@ -19,17 +19,17 @@ def frame(work: Workspace) -> int:
 
 @inner
 def _locate(plan: Plan, work: Workspace, lookup: int) -> None:
-    """Fill ``work.index`` with each node's row of a table."""
+    """Fill ``work.scratch`` with each node's row of a table."""
     row, words = raw(plan.lookups[lookup]), work.words[frame(work)]
     fields = raw(plan.fields[row[FIRST_FIELD] :])
     for at in range(0, work.state[0].n, 16):
-        index_block(raw(work.index), at, row[BASE], raw(words), words.shape[1], fields, row[N_FIELDS])
+        index_block(raw(work.scratch), at, row[BASE], raw(words), words.shape[1], fields, row[N_FIELDS])
 
 
 @part
 def _add_logs(plan: Plan, work: Workspace, k: int, group: int, out: Any, size: int) -> None:
     """Add a group of log tables to ``out``, which has ``size`` slots for each node."""
-    logs, index = raw(plan.ratios if group == RATIO else plan.logs), raw(work.index)
+    logs, index = raw(plan.ratios if group == RATIO else plan.logs), raw(work.scratch)
     for lookup in range(plan.group_ptr[k * N_GROUPS + group], plan.group_ptr[k * N_GROUPS + group + 1]):
         _locate(plan, work, lookup)
         stride, sign = plan.lookups[lookup, STEP], float(plan.lookups[lookup, SIGN])
@@ -93,7 +93,7 @@ def _track_columns(plan: Plan, work: Workspace, k: int) -> None:
 @inner
 def _multiply(plan: Plan, work: Workspace, k: int, size: int) -> None:
     n, first = work.state[0].n, plan.group_ptr[k * N_GROUPS + RATIO]
-    q, slots, index, ratios = raw(work.q), raw(work.slot_q), raw(work.index), raw(plan.ratios)
+    q, slots, index, ratios = raw(work.q), raw(work.slot_q), raw(work.scratch), raw(plan.ratios)
     for lookup in range(first, plan.group_ptr[k * N_GROUPS + RATIO + 1]):
         _locate(plan, work, lookup)
         if lookup == first:

@@ -42,7 +42,7 @@ def finish(plan: Plan, work: Workspace, levels: int) -> float:
 def _group_equal(plan: Plan, work: Workspace, k: int) -> bool:
     """Group the parents that agree on everything that their children keep. True if any two do."""
     n, n_words, words = work.state[0].n, plan.levels[k].n_words, work.words[frame(work)]
-    keep, digest, group, table = raw(plan.keep[k]), raw(work.index), raw(work.group), raw(work.hashed)
+    keep, digest, group, table = raw(plan.keep[k]), raw(work.scratch), raw(work.group), raw(work.hashed)
     for word in range(n_words):
         row, mask = raw(words[word]), keep[word]
         for i in range(n):
@@ -184,7 +184,7 @@ def _record_survivors(work: Workspace, record: Record, k: int, count: int) -> No
 def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) -> int:
     """List the live children of level ``k``, and return their count.
 
-    At a leaf they are summed by ancestor (lines 29-34), and the list is of the ancestors that are still alive.
+    At a leaf they are summed by ancestor (lines 29-34), and the list is of the ancestors still alive.
     """
     generate(plan, work, k)
     state, level = work.state[0], plan.levels[k]
@@ -217,7 +217,7 @@ def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) 
 def advance(plan: Plan, work: Workspace, record: Record, k: int, count: int) -> None:
     """Make the first ``count`` of ``work.picks`` the frontier. Their q is in place already."""
     state, level, old = work.state[0], plan.levels[k], frame(work)
-    new, size, chosen = old ^ 1, state.size, raw(work.index)
+    new, size, chosen = old ^ 1, state.size, raw(work.scratch)
     if len(record.level_ptr):
         _record_survivors(work, record, k, count)
     for j in range(count):

@@ -109,7 +109,8 @@ def tree_contexts(tree: PseudoTree, variables: Ints) -> list[Ints]:
 def chain_contexts(tree: PseudoTree, variables: Ints) -> list[Ints]:
     """The same in the OR tree, where everything visited later lies below a node."""
     last = {u: level for level, v in enumerate(variables.tolist()) for u in tree.context(v).tolist()}
-    contexts, live = [], []
+    contexts: list[Ints] = []
+    live: list[int] = []
     for level, v in enumerate(variables.tolist()):
         live = [v, *(u for u in live if last.get(u, 0) > level)]
         contexts.append(np.array(live))

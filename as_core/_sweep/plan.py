@@ -40,7 +40,7 @@ class Plan(NamedTuple):
     """One ``LEVEL`` record each. ``push``: the level starts a branch, so the frontier is set aside.
     ``leaf``: it ends one, so it is summed. ``enters``: it has siblings. ``merges``: nodes may be equal."""
     group_ptr: Ints
-    """Group ``g`` of level ``k`` is ``lookups[group_ptr[j]:group_ptr[j + 1]]``, with ``j = k * N_GROUPS + g``."""
+    """Group ``g`` of level ``k`` is the lookups from ``group_ptr[k * N_GROUPS + g]`` to the next."""
     lookups: Ints
     fields: Ints
     """Rows of (word, shift, mask, stride): where a node keeps a variable, and its stride in a table."""

@@ -79,7 +79,8 @@ class Workspace(NamedTuple):
     """Shape (frames, 4, nodes): the trail, log g, log h and log r."""
     q: Floats
     """The frontier's q."""
-    index: Ints
+    scratch: Ints
+    """An integer for each node: its row of a table, or its hash."""
     group: Ints
     """For each node of the frontier, the node that its children are added to."""
     hashed: Any
@@ -135,7 +136,7 @@ def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Works
         words=np.zeros((2 * open_branches, words, nodes), np.int64),
         columns=np.zeros((2 * open_branches, 4, nodes)),
         q=np.empty(nodes),
-        index=np.empty(nodes, np.int64),
+        scratch=np.empty(nodes, np.int64),
         group=np.empty(nodes, np.int64),
         hashed=np.empty(8 * nodes, np.int32),
         slot_q=np.empty(2 * children),

@@ -64,8 +64,8 @@ class _Job:
             return self.race(ordered, [])
         if exact := self.eliminate(ordered, 0.05):
             return exact
-        # An exact solver may use all that it is given and still fail, so it gets no more than elimination needs.
-        share = min(0.4, self.seconds(ordered) / max(budget.left(), 1e-9)) if budget.timed else 1.0
+        # An exact solver may use all its time and still fail, so it gets no more than elimination needs.
+        share = min(0.5, self.seconds(ordered) / max(budget.left(), 1e-9)) if budget.timed else 1.0
         for solver in self.solvers(exact=True):
             if found := self.offer(solver, budget.share(share)):
                 return found
@@ -165,7 +165,7 @@ class _Job:
 def _verdict(winner: Contender, entrants: int) -> str:
     why = f", which did best of {entrants} on pilot probes" if entrants > 1 else ""
     if winner.name != contenders.NAME:
-        return f"Too wide to solve exactly; sampled by the {winner.name} solver at size {winner.sampler.size:,}{why}."
+        return f"Too wide to solve exactly; sampled by {winner.name!r} at size {winner.sampler.size:,}{why}."
     chosen = winner.solution.settings
     heuristic = getattr(chosen["heuristic"], "name", chosen["heuristic"])
     i_bound = f" at iB {chosen['i_bound']}" if chosen["i_bound"] is not None else ""

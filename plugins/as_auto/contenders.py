@@ -18,7 +18,7 @@ FINALISTS = 2
 
 
 def sweep(model: Model, ordered: Ordered, settings: Settings, budget: Budget) -> Contender:
-    """Abstraction sampling on this order, with this project's defaults for what the settings leave open."""
+    """Abstraction sampling on this order, with our defaults for what the settings leave open."""
     named = any(part is not None for part in (settings.abstraction, settings.value, settings.partitioner))
     settings = attrs.evolve(
         settings,

@@ -1,7 +1,6 @@
 """Racing samplers on pilot probes, which stay out of the estimate, and sizing the winner's probes."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -80,7 +79,7 @@ def _with_size(contender: Contender, size: float) -> Contender:
 
 def pilot(contender: Contender, settings: Settings, budget: Budget, round_: int = 0) -> Contender:
     """Grow the probes until a handful fill the budget, and draw them. A given nAbs is not exceeded."""
-    seed = ((settings.seed or 0) + (round_ + 1) * 0x9E3779B97F4A7C15) % 2**63
+    seed = settings.pilot_seed(round_)
     sweeps, workers = isinstance(contender.sampler, as_core.AbstractionSampler), settings.workers or 1
     most = settings.n_abs or math.inf
     if not budget.timed:
@@ -112,9 +111,9 @@ def pilot(contender: Contender, settings: Settings, budget: Budget, round_: int 
 
 def _timed(contender: Contender, seed: int, budget: Budget) -> Contender:
     """Draw one probe, to learn its cost."""
-    began = time.thread_time()
+    busy = as_core.stopwatch()
     probes = contender.sampler.draw(seed, contender.sampler.size, 1, budget.stop)
-    noted = _noted(contender, probes.log_values, probes.reach, time.thread_time() - began)
+    noted = _noted(contender, probes.log_values, probes.reach, busy())
     return attrs.evolve(noted, exact=probes.exact)
 
 
@@ -131,7 +130,7 @@ def ranked(contenders: Sequence[Contender]) -> list[Contender]:
 
     def badness(contender: Contender) -> tuple[float, float]:
         loss, cheaper = contender.loss(contenders), contender.cost / slowest
-        # A small loss is a variance and falls in proportion to the effort; a large one falls far more slowly.
+        # A small loss is a variance and falls in proportion to the effort; a large one falls more slowly.
         return loss * (cheaper if loss < 1 else cheaper**0.25), -contender.reach
 
     return sorted(contenders, key=badness)
@@ -150,7 +149,7 @@ def sized(winner: Contender, rivals: Sequence[Contender], settings: Settings, bu
     if loss / math.sqrt(max(growth, 1.0)) > HOPELESS_LOSS:
         growth = room / (FEW_PROBES * workers)
     elif settings.posterior or settings.tolerance:
-        # A probe's nodes soon share their first variables, so marginals gain from more probes, not wider ones;
+        # A probe's nodes soon share their first variables, so marginals gain more from more probes;
         # and a tolerance is met sooner in small steps.
         growth = min(growth, max(loss / SETTLED_LOSS * 4, 1 / 64))
     if settings.probes:

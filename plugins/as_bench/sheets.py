@@ -9,9 +9,8 @@ from pathlib import Path
 
 import attrs
 
-from as_core import InputError
+from as_core import InputError, as_text
 
-_FORMULA = ("=", "+", "-", "@", "'")
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
 
 
@@ -26,7 +25,7 @@ class Record:
 
     def text(self, column: str) -> str:
         cell = self.cells.get(column, "")
-        return cell[1:] if cell.startswith("'") and cell[1:].startswith(_FORMULA) else cell
+        return cell[1:] if as_text(cell[1:]) == cell else cell
 
     def number(self, column: str) -> float | None:
         """None for an empty cell. A comma is a decimal mark only where it cannot separate thousands."""
@@ -104,9 +103,7 @@ def records(data: bytes, source: Path, required: Collection[str]) -> list[Record
 
 
 def _cell(value: object) -> object:
-    if value == -math.inf or (isinstance(value, str) and value.startswith(_FORMULA)):
-        return f"'{value}"
-    return value
+    return as_text(str(value)) if value == -math.inf or isinstance(value, str) else value
 
 
 def line(values: Iterable[object]) -> str:

@@ -1,4 +1,4 @@
-"""The paper's partitioners Ψ. Each takes the sorted μ and returns the exclusive end of each abstract state."""
+"""The paper's partitioners Ψ. Each takes the sorted μ and returns the exclusive end of each state."""
 
 import numpy as np
 

@@ -1,7 +1,6 @@
 """Annealed sequential Monte Carlo: the probe, and the pilot that spaces its temperatures."""
 
 import math
-import os
 from typing import Any, NamedTuple, Protocol
 
 import attrs
@@ -63,7 +62,7 @@ def _systematic(log_weights: Floats, generator: np.random.Generator) -> Ints:
 
 def _particle_limit(settings: as_core.Settings, particle_bytes: float) -> int:
     """The most particles that let every worker hold two populations in a quarter of the memory."""
-    return max(1, int(settings.memory / 8 / (settings.workers or os.cpu_count() or 1) / particle_bytes))
+    return max(1, int(settings.memory / 8 / (settings.workers or 1) / particle_bytes))
 
 
 @attrs.frozen(eq=False)

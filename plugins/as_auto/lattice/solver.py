@@ -1,7 +1,6 @@
 """Choosing the bond dimension, and where to cut a wrapped lattice."""
 
 import math
-import os
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +22,6 @@ ENOUGH_BOND = 4
 WANTED_CUTS, MOST_CUTS, FINALISTS = 16, 128, 8
 UNTIMED_SECONDS = 4.0
 """Without a deadline, the set-up is planned as for this many seconds, and never looks at the clock."""
-RESERVED_BYTES = 300 << 20
 SHAPES = ("an open lattice", "a cylinder", "a torus")
 
 
@@ -51,7 +49,7 @@ def solve(
     if not grid.seams and grid.shape[1] > grid.shape[0]:
         grid = grid.transposed()
     seconds = budget.left() if budget.timed else UNTIMED_SECONDS
-    workers, room = settings.workers or os.cpu_count() or 1, settings.memory - RESERVED_BYTES
+    workers, room = settings.workers or 1, settings.memory - as_core.OVERHEAD
     if bond is None:
         bonds = [b for b in (WRAPPED_BONDS if grid.seams else OPEN_BONDS) if _bytes(grid, b, workers) <= room]
         bonds = [b for b in bonds if b * grid.site.shape[2] <= MAX_STATES]
@@ -61,7 +59,7 @@ def solve(
             return None
     elif (needed := _bytes(grid, bond, workers)) > room:
         raise as_core.InputError(
-            f"lattice.bond={bond} needs a memory of about {(needed + RESERVED_BYTES) >> 20:,} MB"
+            f"lattice.bond={bond} needs a memory of about {(needed + as_core.OVERHEAD) >> 20:,} MB"
         )
     budget.announce("boundary states")
     options = {"lattice.bond": bond}

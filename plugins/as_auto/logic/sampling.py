@@ -50,9 +50,9 @@ def solve(
         cost = _DESCENT_NANOSECONDS * formula.n_variables
         if _trial(solution.sampler, cost, settings, budget)[0] < to_beat:
             return annealed
-    return attrs.evolve(
-        solution, settings={"options": {"logic.method": DESCENTS, "logic.effort": effort.spent}}
-    )
+    # A learnt proposal can overlook a cluster of solutions, and its probes then agree while too low.
+    options = {"logic.method": DESCENTS, "logic.effort": effort.spent}
+    return attrs.evolve(solution, doubtful=True, settings={"options": options})
 
 
 def _trial(

@@ -16,7 +16,6 @@ MAX_ROUNDS, MAX_ENTRIES = 32, 20_000_000
 """Rounds end at either count, the second being of table entries over all the rounds."""
 COPIES = 8
 """The steps hold up to this many arrays as large as the model's tables."""
-RESERVED_BYTES = 300 << 20
 
 
 @attrs.frozen(eq=False)
@@ -49,7 +48,7 @@ def simplify(model: Model, settings: Settings, budget: Budget, *, eliminate: boo
     original, removing = model, eliminate and not settings.posterior
     sizes = model.domain_sizes
     origins = np.arange(sizes.sum()) - np.repeat(as_core.offsets(sizes)[:-1], sizes)
-    if COPIES * model.factors.log_values.nbytes > max(settings.memory - RESERVED_BYTES, 1 << 24):
+    if COPIES * model.factors.log_values.nbytes > max(settings.memory - as_core.OVERHEAD, 1 << 24):
         return Simplified(model, ("The model is too large to simplify within the memory.",), origins)
     entries = 0
     for _ in range(MAX_ROUNDS):
