@@ -1,12 +1,14 @@
 """The pseudo tree of an elimination order."""
 
+import functools
+
 import attrs
 import numpy as np
 
 from ._jit import kernel
 from ._model import Model
-from ._tables import Tables
-from ._types import Ints
+from ._tables import Tables, offsets
+from ._types import Floats, Ints
 
 
 @attrs.frozen(eq=False)
@@ -21,25 +23,46 @@ class PseudoTree:
     """Each variable's parent, or −1 for a root."""
     depth: Ints
     """Each variable's count of ancestors."""
-    context_ptr: Ints
-    context_vars: Ints
+    widths: Ints
+    """The size of each variable's context."""
+    log_entries: Floats
+    """For each variable, ln of the entries of a table over it and its context."""
+    links: tuple[Ints, Ints] = attrs.field(repr=False)
+    """Pairs of a variable and the owner of a factor that it is in, by the variable's position."""
 
     @classmethod
     def from_order(cls, model: Model, order: Ints) -> "PseudoTree":
-        order = np.array(order, np.int64)
+        order, factors = np.array(order, np.int64), model.factors
         position = np.argsort(order)
-        deepest = deepest_variables(model.factors, position)
-        return cls(order, position, *_eliminate(model.factors, deepest, order, position))
+        owners = np.repeat(deepest_variables(factors, position), np.diff(factors.scope_ptr))
+        ranked = np.argsort(position[factors.scope_vars], kind="stable")
+        links = factors.scope_vars[ranked], owners[ranked]
+        parent, widths, depth = np.full_like(order, -1), np.zeros_like(order), np.zeros_like(order)
+        log_entries = _climb(order, *links, np.log(model.domain_sizes), parent, depth, widths, order[:0])
+        return cls(order, position, parent, depth, widths, log_entries, links)
+
+    @functools.cached_property
+    def contexts(self) -> tuple[Ints, Ints]:
+        """Where each context starts, in the order of elimination, and their variables, the nearest first.
+
+        They are listed only when asked for: on a very wide model they can outgrow everything else.
+        """
+        starts = offsets(self.widths[self.order])
+        listed = np.empty(starts[-1], np.int64)
+        _climb(
+            self.order, *self.links, self.log_entries, self.parent, self.depth, starts[self.position], listed
+        )
+        return starts, listed
 
     def context(self, variable: int) -> Ints:
-        """The ancestors that the subtree of ``variable`` depends on, in no particular order."""
-        at = self.position[variable]
-        return self.context_vars[self.context_ptr[at] : self.context_ptr[at + 1]]
+        """The ancestors that the subtree of ``variable`` depends on, the nearest first."""
+        (starts, listed), at = self.contexts, self.position[variable]
+        return listed[starts[at] : starts[at + 1]]
 
     @property
     def width(self) -> int:
         """The induced width: the size of the largest context."""
-        return int(np.diff(self.context_ptr).max(initial=0))
+        return int(self.widths.max(initial=0))
 
 
 @kernel
@@ -55,36 +78,31 @@ def deepest_variables(tables: Tables, position: Ints) -> Ints:
 
 
 @kernel
-def _eliminate(factors: Tables, deepest: Ints, order: Ints, position: Ints) -> tuple[Ints, Ints, Ints, Ints]:
-    n, n_factors = len(order), len(deepest)
-    parent, depth, seen = np.full(n, -1), np.full(n, 0), np.full(n, -1)
-    # Each bucket is a linked list of factors, and of children numbered from n_factors.
-    head, following = np.full(n, -1), np.full(n_factors + n, -1)
-    for i in range(n_factors):
-        if deepest[i] >= 0:
-            following[i], head[deepest[i]] = head[deepest[i]], i
-    ptr, contexts, end = np.full(n + 1, 0), np.full(4 * n, 0), 0
-    for at in range(n):
-        v = order[at]
-        if end + n > len(contexts):
-            contexts = np.concatenate((contexts, contexts))
-        seen[v], item = v, head[v]
-        while item >= 0:
-            if item < n_factors:
-                scope = factors.scope_vars[factors.scope_ptr[item] : factors.scope_ptr[item + 1]]
-            else:
-                scope = contexts[ptr[item - n_factors] : ptr[item - n_factors + 1]]
-            for u in scope:
-                if seen[u] != v:
-                    seen[u], contexts[end] = v, u
-                    end += 1
-                    if parent[v] < 0 or position[u] < position[parent[v]]:
-                        parent[v] = u
-            item = following[item]
-        ptr[at + 1] = end
-        if parent[v] >= 0:
-            following[n_factors + at], head[parent[v]] = head[parent[v]], n_factors + at
-    for v in order[::-1]:
-        if parent[v] >= 0:
-            depth[v] = depth[parent[v]] + 1
-    return parent, depth, ptr, contexts[:end].copy()
+def _climb(
+    order: Ints,
+    members: Ints,
+    owners: Ints,
+    log_sizes: Floats,
+    parent: Ints,
+    depth: Ints,
+    ends: Ints,
+    listed: Ints,
+) -> Floats:
+    """A variable is in the context of all that lie between it and the owners of its factors, so climb from
+    each owner, adopting any root on the way. ``ends`` counts the contexts; they go to ``listed`` if any."""
+    seen, log_entries = np.empty(len(order), np.int64), np.empty(len(order))
+    for v in range(len(order)):
+        seen[v], log_entries[v] = -1, log_sizes[v]
+    for link in range(len(members)):
+        u, v = members[link], owners[link]
+        while v != u and seen[v] != u:
+            if len(listed):
+                listed[ends[v]] = u
+            if parent[v] < 0:
+                parent[v] = u
+            seen[v], ends[v], log_entries[v] = u, ends[v] + 1, log_entries[v] + log_sizes[u]
+            v = parent[v]
+    for at in range(len(order) - 1, -1, -1):
+        if parent[order[at]] >= 0:
+            depth[order[at]] = depth[parent[order[at]]] + 1
+    return log_entries

@@ -41,7 +41,7 @@ def expectation(probe):
             else:
                 pending.extend((*made, other) for other in range(1, len(p)))
                 made.append(0)
-            chance *= p[made[-1]]
+            chance *= float(p[made[-1]])
             return made[-1]
 
         value = probe(choose)

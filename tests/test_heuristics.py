@@ -75,7 +75,7 @@ def test_belief_propagation_on_single_edges_gives_the_bethe_value():
     n, coupling = 6, 0.4
     edge = coupling * np.array([[1, -1], [-1, 1]])
     ring = as_core.Model.from_factors([2] * n, [([v, (v + 1) % n], edge) for v in range(n)], log=True)
-    messages = build(bp, ring, i_bound=1, options={"bp.passes": 30})
+    messages = build(bp, ring, i_bound=1, options={"bp.alpha": 1, "bp.passes": 30})
     assert log_root(messages) == pytest.approx(n * math.log(2 * math.cosh(coupling)))
 
 

@@ -57,11 +57,11 @@ def test_narrow_probes_are_consistent(keywords):
 
 
 @pytest.mark.parametrize(
-    "keywords", [{}, {"n_abs": 3**7, "i_bound": 0, "probes": 3}], ids=["exact", "resampled"]
+    "keywords", [{}, {"n_abs": 3**7, "i_bound": 1, "probes": 3}], ids=["exact", "resampled"]
 )
 @pytest.mark.parametrize("seed", [0, 5])
 def test_samples_follow_the_joint(keywords, seed):
-    model, n = observed(seed), 20_000
+    model, n = random_model(seed, n=7, n_factors=20, zeros=0.03).with_evidence({2: 1}), 20_000
     expected = joint(model).ravel() * n
     drawn = as_core.sample(model, n, seed=1, **keywords)
     counts = np.bincount(np.ravel_multi_index(drawn.values.T, model.domain_sizes), minlength=len(expected))

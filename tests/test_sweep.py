@@ -1,5 +1,6 @@
 """The sweep against Algorithm 1 and brute force."""
 
+import itertools
 import math
 import pickle
 
@@ -59,7 +60,8 @@ def test_all_24_are_there():
 
 @everywhere
 def test_the_enumerated_expectation_is_z(abstraction, tree):
-    model = tiny(PAPERS.index(abstraction), tree)
+    models = (tiny(seed, tree) for seed in itertools.count(PAPERS.index(abstraction), 100))
+    model = next(model for model in models if brute_force(model) > -math.inf)
     mean, variance = expectation(
         Literal(sampler_of(model, abstraction=abstraction, tree=tree, n_abs=2)).probe
     )

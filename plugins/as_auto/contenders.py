@@ -33,7 +33,7 @@ def sweep(model: Model, ordered: Ordered, settings: Settings, budget: Budget) ->
 
 @attrs.define
 class Heats:
-    """The race among orders and heuristics. Only the tables of the best entrant of each heuristic are kept."""
+    """The race among orders and heuristics. Only each heuristic's best entrant keeps its tables."""
 
     model: Model
     settings: Settings

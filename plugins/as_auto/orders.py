@@ -15,7 +15,7 @@ import numpy as np
 import as_core
 from as_core import Budget, Ints, Model, PseudoTree, Settings
 
-from .rotations import anneal, log_buckets
+from .rotations import anneal
 
 OPTION = "auto.order"
 KINDS = ("min-fill", "sweep", "layer")
@@ -159,8 +159,8 @@ class _Search:
 
     def scored(self, order: Ints, recipe: str | None) -> Ordered:
         tree = PseudoTree.from_order(self.model, order)
-        self.work += 200_000 + 100 * len(order) + 20 * len(tree.context_vars)
-        return Ordered(tree, float(np.logaddexp.reduce(log_buckets(self.graph, tree), initial=0.0)), recipe)
+        self.work += 200_000 + 100 * len(order) + 20 * int(tree.widths.sum())
+        return Ordered(tree, float(np.logaddexp.reduce(tree.log_entries, initial=0.0)), recipe)
 
     def cooled(self, found: Ordered, trial: int) -> Ordered:
         order, work = anneal(

@@ -137,7 +137,7 @@ def ranked(contenders: Sequence[Contender]) -> list[Contender]:
 
 
 def sized(winner: Contender, rivals: Sequence[Contender], settings: Settings, budget: Budget) -> Contender:
-    """The winner at its final size: enough probes for an error bar, or a few wide ones if the model is hard."""
+    """The winner at its final size: enough probes for an error bar, or a few wide ones on a hard model."""
     if not budget.timed:
         sweeps = isinstance(winner.sampler, as_core.AbstractionSampler)
         return _with_size(winner, settings.n_abs or 1024) if sweeps else winner

@@ -42,17 +42,11 @@ class _Tree(NamedTuple):
     mark: Ints
 
 
-def log_buckets(graph: Graph, tree: PseudoTree) -> Floats:
-    """For each variable, ln of the entries of its bucket's table."""
-    owners = np.repeat(tree.order, np.diff(tree.context_ptr))
-    return graph.log_sizes + np.bincount(owners, graph.log_sizes[tree.context_vars], len(tree.order))
-
-
 def anneal(graph: Graph, tree: PseudoTree, rng: np.random.Generator, stop: Flags) -> tuple[Ints, int]:
     """The order after one short cooling from a random temperature, and the steps that it took. It may be
     worse than ``tree.order``: many short coolings, of which the good ones are kept, beat one long one."""
-    n, lengths, room = len(tree.order), np.diff(tree.context_ptr), tree.width + SLACK
-    width = np.append(lengths[tree.position], 0)
+    n, room, width = len(tree.order), tree.width + SLACK, np.append(tree.widths, 0)
+    context_ptr, context_vars = tree.contexts
     widest = _subtree_maximum(tree.order, tree.parent, width.copy())
     ranked = tree.order[np.argsort(widest[tree.order], kind="stable")]  # children still come first
     moving = ranked[widest[ranked] > SETTLED_WIDTH][-(MAX_CELLS // room) :]
@@ -61,10 +55,10 @@ def anneal(graph: Graph, tree: PseudoTree, rng: np.random.Generator, stop: Flags
     rooms[moving] = rooms[n] = room
     start = as_core.offsets(rooms)
     cells = np.zeros(start[-1], np.uint32)
-    shifts = np.repeat(start[tree.order] - tree.context_ptr[:-1], lengths)
-    cells[shifts + np.arange(len(shifts))] = tree.context_vars
+    shifts = np.repeat(start[tree.order] - context_ptr[:-1], np.diff(context_ptr))
+    cells[shifts + np.arange(len(shifts))] = context_vars
     parent, (child, sibling, mark) = np.where(tree.parent < 0, n, tree.parent), np.full((3, n + 1), -1)
-    sizes, entries = np.exp(graph.log_sizes), np.exp(log_buckets(graph, tree))
+    sizes, entries = np.exp(graph.log_sizes), np.exp(tree.log_entries)
     state = _Tree(parent, child, sibling, start, width, cells, sizes, entries, mark)
 
     betas = np.geomspace(rng.uniform(*HOT), COLD, rng.integers(*SWEEPS))

@@ -85,14 +85,14 @@ def _plan(model: Model, tree: PseudoTree, limits: _Limits) -> tuple[float, Sched
     and small that one compiled pass of unsplit mini-buckets is quicker."""
     if tree.width > limits.i_bound:
         return math.inf, None
-    sizes, room = model.domain_sizes, limits.room - 2 * model.factors.log_values.nbytes
+    room = limits.room - 2 * model.factors.log_values.nbytes
     with np.errstate(over="ignore"):
-        entries = float(as_core.table_entries(tree.context_ptr, tree.context_vars, sizes) @ sizes[tree.order])
+        entries = float(np.exp(tree.log_entries).sum())
     if entries * _BEST_ENTRY > limits.seconds:
         return entries * _TYPICAL_ENTRY, None
     tables = model.factors.size + model.n_variables
     quicker = entries * _PASS_ENTRY < 2 * tables * STEP + 0.02
-    if quicker and not limits.posterior and 48 * entries + 64 * (len(tree.context_vars) + tables) < room:
+    if quicker and not limits.posterior and 48 * entries + 64 * (int(tree.widths.sum()) + tables) < room:
         return entries * _PASS_ENTRY + tables * _PASS_FACTOR, None
     schedule = Schedule(model, tree, limits.posterior)
     if schedule.fit(0.9 * room, limits.seconds):
