@@ -1,12 +1,13 @@
 """A whole run: set-up, probes, and the result."""
 
+import functools
 import math
 import statistics
 from collections.abc import Callable
 from typing import Any
 
 import attrs
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 from ._bounds import MIN_PROBES, standard_error
 from ._budget import Budget
@@ -23,7 +24,15 @@ from ._sweep.driver import Observation
 from ._sweep.sampler import AbstractionSampler
 
 RESERVE_SECONDS = 0.02  # for summing up
-LAST_WORD_SECONDS = 0.3
+LAST_WORD_SECONDS, LAST_WORD_SIZE = 0.2, 128
+
+
+_libraries = functools.cache(ThreadpoolController)
+
+
+def _one_blas_thread() -> Any:
+    """Threads of NumPy's BLAS would take the workers' cores."""
+    return _libraries().limit(limits=1, user_api="blas")
 
 
 @attrs.frozen
@@ -70,8 +79,7 @@ class Run:
             self.budget.stop[0] = 1
 
     def prepare(self, model: Model | Prepared) -> Prepared:
-        # Threads of BLAS would take the workers' cores.
-        with threadpool_limits(1, "blas"):
+        with _one_blas_thread():
             if isinstance(model, Prepared):
                 return adapt(model, self.settings, self.budget)
             return set_up(model, self.settings, self.budget)
@@ -97,7 +105,7 @@ class Run:
             self.report("sampling", self.result(prepared, drawn) if len(drawn.log_probes) else None)
 
         with (
-            threadpool_limits(1, "blas"),
+            _one_blas_thread(),
             sampler_on(executor, sampler, settings.workers, budget) as (remote, workers),
         ):
             count = settings.probes
@@ -112,7 +120,13 @@ class Run:
             )
         if not len(drawn.log_probes):  # interrupted so early that a small probe is the best to be had
             last_word = Budget(clock() + LAST_WORD_SECONDS)
-            return draw_probes(sampler.resized(16), settings.seed, last_word, insist=False, collect=collect)
+            return draw_probes(
+                sampler.resized(min(sampler.size, LAST_WORD_SIZE)),
+                settings.seed,
+                last_word,
+                insist=False,
+                collect=collect,
+            )
         return drawn
 
     def _probes_for_tolerance(self, sampler: Sampler, workers: int, tolerance: float) -> int | None:

@@ -46,10 +46,12 @@ def accuracy(shared: Path) -> str:
         exact, sampled = as_core.marginals(model), as_core.marginals(model, time=10, **chosen)
         for_z, recorded = (as_core.prepare(model, paper=True, posterior=p, **chosen) for p in (False, True))
         cost = timed(partial(as_core.marginals, recorded, probes=50))[1]
-        cost /= timed(partial(as_core.estimate, for_z, probes=50))[1]
+        ratios = (cost / timed(partial(as_core.estimate, plain, probes=50))[1] for plain in (recorded, for_z))
         errors = (abs(np.concatenate(list(found)) - truth).mean() for found in (exact, sampled))
-        rows.append([name, *(f"{error:.1e}" for error in errors), f"{cost:.1f}"])
-    return markdown(["model", "error, by default", "error, sampled", "time over that for Z"], rows)
+        rows.append([name, *(f"{error:.1e}" for error in errors), *(f"{ratio:.1f}" for ratio in ratios)])
+    return markdown(
+        ["model", "error, by default", "error, sampled", "time over the same probes'", "over Z's own"], rows
+    )
 
 
 def network(n: int) -> Any:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .._result import Result
 
 T = TypeVar("T")
-PATIENCE_SECONDS = 0.7  # after a signal, for the run to stop by itself
+PATIENCE_SECONDS = 0.8  # after a signal, for the run to stop by itself
 NO_SOLUTION = 3
 
 

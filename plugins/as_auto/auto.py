@@ -15,6 +15,7 @@ from .race import Contender, amended, pilot, ranked, sized
 from .simplify import Simplified, simplify
 
 UNTIMED_SECONDS = 10.0  # without a clock, elimination may take this long by its own count
+HURRIED_SECONDS = 0.25
 ELIMINATION, SIMPLIFICATION = "elimination", "simplification"
 OWN = ("auto", ELIMINATION)
 
@@ -128,6 +129,8 @@ class _Job:
 
     def race(self, ordered: Ordered, others: list[Contender]) -> Contender:
         settings, budget = self.settings, self.budget
+        if budget.stop[0]:  # the user wants an answer at once, and there is none yet
+            budget = Budget(as_core.clock() + HURRIED_SECONDS)
         heats = contenders.Heats(self.model, settings, budget)
         heats.open(ordered.alternatives, thorough=not others)
         if not heats.solved and ranked([heats.field[0], *others])[0] is heats.field[0]:

@@ -10,6 +10,7 @@ import attrs
 import numpy as np
 
 import as_core
+from as_builtin.heuristics.weighted import exactly
 from as_core import Budget, Floats, Ints, Model, PseudoTree, Settings, Solution
 
 from ..orders import search_orders
@@ -68,9 +69,8 @@ def eliminate(model: Model, tree: PseudoTree, settings: Settings, budget: Budget
         return None
     note = f"Bucket elimination gives the exact answer at width {tree.width}"
     if schedule is None:
-        whole = attrs.evolve(settings, i_bound=tree.width, paper=True, options={})
-        log_z = as_core.registry().find("heuristic", "wmb").function(model, tree, whole, budget).log_upper
-        return Solution(log_z=log_z, notes=(f"{note}.",)) if log_z < math.inf else None
+        solution = exactly(model, tree, settings, budget)
+        return solution and attrs.evolve(solution, notes=(f"{note}.",))
     if schedule.conditioned:
         note += f", in {schedule.repeats:,} parts so as to fit the memory"
     with contextlib.suppress(OutOfTimeError):
@@ -92,8 +92,8 @@ def _plan(model: Model, tree: PseudoTree, limits: _Limits) -> tuple[float, Sched
         return entries * _TYPICAL_ENTRY, None
     tables = model.factors.size + model.n_variables
     quicker = entries * _PASS_ENTRY < 2 * tables * STEP + 0.02
-    if quicker and not limits.posterior and 48 * entries + 64 * (int(tree.widths.sum()) + tables) < room:
-        return entries * _PASS_ENTRY + tables * _PASS_FACTOR, None
+    if quicker and 64 * entries + 64 * (int(tree.widths.sum()) + tables) < room:
+        return (entries * _PASS_ENTRY + tables * _PASS_FACTOR) * (1 + 2 * limits.posterior), None
     schedule = Schedule(model, tree, limits.posterior)
     if schedule.fit(0.9 * room, limits.seconds):
         return schedule.seconds, schedule

@@ -144,8 +144,13 @@ def forward(
 
 
 @kernel(fastmath={"contract", "reassoc"}, no_cfunc_wrapper=True)
-def backward(buckets: MiniBuckets, factors: Tables, state: State, alpha: float, stop: Flags) -> bool:
-    """Hand each belief's marginals to the messages that it absorbed, and measure its entropy."""
+def backward(
+    buckets: MiniBuckets, factors: Tables, state: State, alpha: float, own: Tables, stop: Flags
+) -> bool:
+    """Hand each belief's marginals to the messages that it absorbed, and measure its entropy.
+
+    ``own`` is empty, or has a table for each variable that takes its linear marginal, up to a factor.
+    """
     n_factors, messages = len(factors.scope_ptr) - 1, state.messages
     for at in range(len(buckets.bucket_ptr) - 2, -1, -1):
         if stop[0]:
@@ -158,6 +163,8 @@ def backward(buckets: MiniBuckets, factors: Tables, state: State, alpha: float, 
             weight = state.shares[m] + alpha * (1 - 1 / (end - first))
             scope = _potential(potential, buckets, factors, state, m)
             belief, message = _belief(potential, state, m, weight), table_of(messages, m)
+            if len(own.log_values):
+                sum_onto(table_of(own, scope[-1]), scope[-1:], belief, scope, buckets.sizes)
             if end - first > 1:
                 size, total, surprise = len(belief) // len(message), 0.0, 0.0
                 for i in range(len(message)):
