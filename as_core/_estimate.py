@@ -9,7 +9,7 @@ from typing import Any
 import attrs
 from threadpoolctl import ThreadpoolController
 
-from ._bounds import MIN_PROBES, standard_error
+from ._bounds import standard_error
 from ._budget import Budget
 from ._clock import clock, compilation
 from ._cluster import sampler_on
@@ -24,6 +24,7 @@ from ._sweep.driver import Observation
 from ._sweep.sampler import AbstractionSampler
 
 RESERVE_SECONDS = 0.02  # for summing up
+TOLERANCE_PILOTS = 128
 LAST_WORD_SECONDS, LAST_WORD_SIZE = 0.2, 128
 
 
@@ -132,13 +133,13 @@ class Run:
     def _probes_for_tolerance(self, sampler: Sampler, workers: int, tolerance: float) -> int | None:
         """How many probes the tolerance takes, from pilots that stay out of the estimate; None if unknown."""
         self.report("pilots for the tolerance")
-        settings, budget, count = self.settings, self.budget.share(1 / 3), 2 * MIN_PROBES
+        settings, budget, count = self.settings, self.budget.share(1 / 3), TOLERANCE_PILOTS
         quantile = statistics.NormalDist().inv_cdf((1 + settings.confidence) / 2)
         while budget.left() and count <= (settings.probes or math.inf):
             seed = settings.pilot_seed(count)
             pilot = draw_probes(sampler, seed, budget, count=count, workers=workers, insist=False).log_probes
             if (error := standard_error(pilot)) is not None:
-                return max(count, math.ceil(1.5 * len(pilot) * (quantile * error / LN10 / tolerance) ** 2))
+                return max(count, math.ceil(2 * len(pilot) * (quantile * error / LN10 / tolerance) ** 2))
             count *= 4
         return None
 

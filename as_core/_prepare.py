@@ -44,7 +44,8 @@ def complete(base: Settings, given: dict[str, Any]) -> Settings:
     settings = attrs.evolve(base, **given)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     seed = secrets.randbits(31) if settings.seed is None else settings.seed
-    settings = attrs.evolve(settings, seed=seed, workers=settings.workers or cores)
+    setup_seed = seed if settings.setup_seed is None else settings.setup_seed
+    settings = attrs.evolve(settings, seed=seed, setup_seed=setup_seed, workers=settings.workers or cores)
     plugins = registry()
     named: list[Any] = []
     if any(getattr(settings, key) is not None for key in ABSTRACTION):
@@ -76,7 +77,7 @@ def set_up(model: Model, settings: Settings, budget: Budget) -> Prepared:
     if not isinstance(model, Model):
         raise InputError(f"expected a Model, not a {type(model).__name__}; as_core.load reads a file")
     order = None if settings.order is None else load_order(settings.order, model)
-    arguments = model.conditioned(), attrs.evolve(settings, order=order), budget
+    arguments = model.conditioned(), attrs.evolve(settings, order=order, seed=settings.setup_seed), budget
     if settings.paper:
         return Prepared(model, settings, _as_published(*arguments))
     solver = registry().find("solver", settings.solver or AUTOMATIC)
@@ -131,7 +132,9 @@ def _same(a: Any, b: Any) -> bool:
 def prepare(model: Model, **settings: Any) -> Prepared:
     """Do the set-up once, for several calls of :func:`estimate`. The keywords are those of :class:`Settings`.
 
-    With ``time``, the set-up suits a run of that length. Without it, set-up is bounded by counts.
+    With ``time``, the set-up suits a run of that length. Without it, set-up is bounded by counts. Without
+    ``seed``, each run draws a fresh one.
     """
     chosen = complete(Settings(), settings)
-    return set_up(model, chosen, Budget(clock() + chosen.time) if chosen.time else Budget())
+    prepared = set_up(model, chosen, Budget(clock() + chosen.time) if chosen.time else Budget())
+    return attrs.evolve(prepared, settings=attrs.evolve(chosen, seed=settings.get("seed")))

@@ -78,6 +78,8 @@ class Settings:
     )
     memory: int = attrs.field(default=4 << 30, converter=parse_memory)
     seed: int | None = _whole(0, 2**63 - 1)
+    setup_seed: int | None = _whole(0, 2**63 - 1)
+    """For the order and the pilots, if it differs from ``seed``, as it may for a prepared model."""
     workers: int | None = _whole(1, 4096)
     """Threads: one a core unless given."""
     options: Mapping[str, Any] = attrs.field(

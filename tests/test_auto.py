@@ -105,3 +105,10 @@ def test_the_race_prefers_high_then_even_then_deep_probes():
         entrant("even", [0.01, -0.02, 0, 0.01]),
     ]
     assert [contender.name for contender in ranked(field)] == ["even", "uneven", "low", "deep", "shallow"]
+
+
+def test_a_tolerance_ends_a_long_run_early():
+    model = dense(3, n=18)
+    result = as_core.estimate(model, i_bound=3, tolerance=0.01, time=1e6, seed=0)
+    assert result.ln_z == pytest.approx(brute_force(model), abs=0.02 * math.log(10))
+    assert result.probes < 10**6

@@ -163,3 +163,10 @@ def test_probes_that_only_look_settled_get_no_error_bar():
     result = as_core.estimate(model, paper=True, i_bound=5, order=order, probes=200, seed=1)
     assert result.std_error is None and "may be low" in str(result)
     assert result.log10_lower < 1311.98386 < result.log10_upper
+
+
+def test_runs_of_a_prepared_model_draw_fresh_seeds_and_replay(grid):
+    prepared = as_core.prepare(grid, paper=True, i_bound=2, n_abs=8)
+    first, second = (as_core.estimate(prepared, probes=5) for _ in range(2))
+    assert first.log10_mean != second.log10_mean
+    assert as_core.estimate(grid, **second.settings).log10_mean == second.log10_mean

@@ -16,6 +16,7 @@ from .simplify import Simplified, simplify
 
 UNTIMED_SECONDS = 10.0  # without a clock, elimination may take this long by its own count
 HURRIED_SECONDS = 0.25
+FIRST_TRY_SECONDS, GROWTH = 1.0, 4
 ELIMINATION, SIMPLIFICATION = "elimination", "simplification"
 OWN = ("auto", ELIMINATION)
 
@@ -26,7 +27,10 @@ def solve(model: Model, settings: Settings, budget: Budget) -> Solution:
     cap = settings.option("auto.cap", -1 if settings.i_bound is None else settings.i_bound)
     simplified = simplify(model, attrs.evolve(settings, i_bound=None if cap < 0 else cap), budget)
     job = _Job(model, simplified, settings, budget)
-    chosen = job.replay(name) if (name := settings.option("auto.solver", "")) else job.choose()
+    if name := settings.option("auto.solver", ""):
+        chosen = job.replay(name)
+    else:
+        job, chosen = _choose(job)
     solution = chosen.solution
     options = {**solution.settings.get("options", {}), "auto.solver": chosen.name, "auto.cap": cap}
     size: dict[str, Any] = {}
@@ -40,6 +44,19 @@ def solve(model: Model, settings: Settings, budget: Budget) -> Solution:
         settings={**solution.settings, **size, "options": options},
         notes=(*simplified.notes, *solution.notes, *job.notes),
     )
+
+
+def _choose(job: "_Job") -> tuple["_Job", Contender]:
+    """With a tolerance, the time is only a limit: plan for short runs first, until one will do."""
+    seconds, tolerance = FIRST_TRY_SECONDS, job.settings.tolerance
+    while tolerance and job.budget.timed and GROWTH * seconds < job.budget.left():
+        brief = attrs.evolve(
+            job, budget=attrs.evolve(job.budget, deadline=as_core.clock() + seconds), notes=[]
+        )
+        chosen, seconds = brief.choose(), GROWTH * seconds
+        if chosen.solution.log_z is not None or chosen.seconds_for(tolerance) < seconds:
+            return brief, chosen
+    return job, job.choose()
 
 
 @attrs.define

@@ -13,7 +13,7 @@ from as_core import Budget, Floats, Sampler, Settings, Solution
 PILOT_PROBES = 6
 UNTIMED_PILOT_SIZE = 256
 MANY_PROBES, FEW_PROBES = 48, 6
-SETTLED_LOSS, HOPELESS_LOSS = 0.5, 3.0
+EVEN_VARIANCE, HOPELESS_LOSS = 0.15, 3.0
 
 
 @attrs.frozen(eq=False)
@@ -25,7 +25,9 @@ class Contender:
     log_values: Floats = attrs.field(factory=lambda: np.empty(0))
     reach: float = 0.0
     cost: float = 1.0
-    """The seconds of one pilot probe; 1 where there is no clock."""
+    """The seconds of one probe at the sampler's size; 1 where there is no clock."""
+    pilot_cost: float = 1.0
+    """The same at the size of the pilots."""
     exact: bool = False
     """Whether a pilot probe was wide enough to be exact."""
 
@@ -54,6 +56,13 @@ class Contender:
     @property
     def margin(self) -> float:
         return math.sqrt(max(self.variance, 0.0) / max(len(self.live), 1))
+
+    def seconds_for(self, tolerance: float) -> float:
+        """About how long one worker takes to get log10 Z this precise; infinite with no error bar in sight."""
+        variance = self.variance * self.pilot_cost / self.cost
+        if self.solution.doubtful or variance > EVEN_VARIANCE:
+            return math.inf
+        return self.cost * max(MANY_PROBES, 5 * variance / tolerance**2)
 
     def loss(self, rivals: Sequence["Contender"]) -> float:
         """How far a typical probe falls short of ln Z, as its own spread or the best rival's probes show."""
@@ -119,9 +128,8 @@ def _timed(contender: Contender, seed: int, budget: Budget) -> Contender:
 
 def _noted(contender: Contender, log_values: Floats, reach: float, seconds: float) -> Contender:
     # A probe that dies early is quick; the cost is that of one that goes all the way.
-    return attrs.evolve(
-        contender, log_values=log_values, reach=reach, cost=max(seconds / max(reach, 0.25), 1e-6)
-    )
+    cost = max(seconds / max(reach, 0.25), 1e-6)
+    return attrs.evolve(contender, log_values=log_values, reach=reach, cost=cost, pilot_cost=cost)
 
 
 def ranked(contenders: Sequence[Contender]) -> list[Contender]:
@@ -149,9 +157,9 @@ def sized(winner: Contender, rivals: Sequence[Contender], settings: Settings, bu
     if loss / math.sqrt(max(growth, 1.0)) > HOPELESS_LOSS:
         growth = room / (FEW_PROBES * workers)
     elif settings.posterior or settings.tolerance:
-        # A probe's nodes soon share their first variables, so marginals gain more from more probes;
-        # and a tolerance is met sooner in small steps.
-        growth = min(growth, max(loss / SETTLED_LOSS * 4, 1 / 64))
+        # Just wide enough to be even. A probe's nodes soon share their first variables, so marginals gain
+        # more from more probes; and a tolerance is met sooner in small steps.
+        growth = min(growth, max(loss / EVEN_VARIANCE * (1.2 if settings.posterior else 4), 1 / 64))
     if settings.probes:
         growth = min(growth, 0.6 * room / settings.probes)
     return _with_size(winner, winner.sampler.size * growth)
