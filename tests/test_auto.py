@@ -62,7 +62,7 @@ def test_the_whole_path_is_unbiased(keywords):
 
 @pytest.mark.parametrize("keywords", [{"no_exact": True}, {}], ids=["sampling", "any solver"])
 def test_a_timed_run_replays_from_its_settings(keywords):
-    model = grid_model(12, 12, coupling=2)
+    model = grid_model(22, 22, coupling=2)
     first = as_core.estimate(model, time=0.6, i_bound=3, workers=1, **keywords)
     again = as_core.estimate(model, **json.loads(first.to_json())["settings"])
     assert first.status == "estimate"

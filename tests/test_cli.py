@@ -153,3 +153,10 @@ def test_help_imports_neither_numpy_nor_numba():
             [sys.executable, "-c", script, *arguments], capture_output=True, text=True
         ).stdout.split()
         assert "Usage:" in words and not {"numpy", "numba"} & set(words)
+
+
+@pytest.mark.parametrize("terminal", [True, False])
+def test_only_a_terminal_gets_a_progress_line(aoas, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    _, _, err = aoas("pr", GRID, *QUICK[:5], "--time", 3 if terminal else 0.5)
+    assert ("s left | log10 Z" in err) == terminal

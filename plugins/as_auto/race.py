@@ -58,7 +58,7 @@ class Contender:
         return math.sqrt(max(self.variance, 0.0) / max(len(self.live), 1))
 
     def seconds_for(self, tolerance: float) -> float:
-        """About how long one worker takes to get log10 Z this precise; infinite with no error bar in sight."""
+        """Roughly the time for one worker to make log10 Z this precise; inf with no error bar in sight."""
         variance = self.variance * self.pilot_cost / self.cost
         if self.solution.doubtful or variance > EVEN_VARIANCE:
             return math.inf
