@@ -147,7 +147,9 @@ def errors(runs: Sequence[Run], by: str = "family", cap: float = CAP) -> tuple[A
         else:
             own = grouped(groups[group], lambda run: run.label)
             means, widths = np.array([mean_error(own.get(name, []), cap) for name in names]).T
-            ax.barh(range(len(names)), means, 0.6, xerr=widths, error_kw={"linewidth": 1})
+            bars = ax.barh(range(len(names)), means, 0.6, xerr=widths, error_kw={"linewidth": 1})
+            ax.bar_label(bars, fmt="%.2g", padding=3, fontsize="small")
+            ax.margins(x=0.2)
             ax.set_xlim(left=0)
             _name_rows(ax, names)
             _dress(ax, "mean error in log10 Z", "", group)
