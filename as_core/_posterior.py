@@ -155,7 +155,11 @@ def run_marginals(run: Run, model: Model | Prepared, executor: Any) -> Marginals
                 log_total = np.logaddexp(log_total, log_batch)
                 flat[places] += math.exp(log_batch - log_total) * (probes.extra[0] - flat[places])
 
-        drawn = posterior.draw(attrs.evolve(sampler, wanted=Wanted(marginals=True)), executor, collect)
+        sampler = attrs.evolve(sampler, wanted=Wanted(marginals=True))
+        if solution.log_z is not None and (whole := sampler.draw(0, 0, 1, run.budget.stop)).exact:
+            collect(0, whole)
+        else:
+            drawn = posterior.draw(sampler, executor, collect)
     probabilities = tuple(np.zeros(size) for size in posterior.prepared.model.domain_sizes)
     for row, values, share in zip(probabilities, kept, np.split(flat, starts[1:-1]), strict=False):
         row[values] = np.maximum(share, 0) / share.sum()

@@ -20,7 +20,7 @@ OVERHEAD = 300 << 20  # the bytes of ``memory`` that Python, NumPy and Numba tak
 def parse_memory(size: int | float | str) -> int:
     """Bytes, from a number or a size such as ``4G`` or ``512 MB``."""
     match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?\s*", str(size), re.IGNORECASE)
-    if not match or float(match[1]) == 0:
+    if not match or float(match[1]) < (1e-9 if match[2] else 10_000):  # a bare 4 is a slip, not 4 bytes
         raise InputError(f"memory must be a size such as 4G or 512M, not {size!r}")
     return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import as_core
 from as_auto.beam import with_beam
-from as_auto.race import Contender, ranked
+from as_auto.race import Contender, ranked, sized
 from helpers import brute_force, grid_model, random_model
 from oracle import enumerate_sweep
 
@@ -112,3 +112,11 @@ def test_a_tolerance_ends_a_long_run_early():
     result = as_core.estimate(model, i_bound=3, tolerance=0.01, time=1e6, seed=0)
     assert result.ln_z == pytest.approx(brute_force(model), abs=0.02 * math.log(10))
     assert result.probes < 10**6
+
+
+@pytest.mark.parametrize("workers", [1, 200])
+def test_a_final_probe_is_a_small_part_of_the_time(workers):
+    solution = as_core.prepare(dense(0), no_exact=True, i_bound=2, seed=0).solution
+    piloted = Contender("sampling", solution, np.array([0.0, 0.1, -0.1]), cost=1.0)
+    final = sized(piloted, [], as_core.Settings(workers=workers), as_core.Budget(as_core.clock() + 1000))
+    assert 10 < final.cost < 200

@@ -133,6 +133,7 @@ def test_a_run_stopped_during_set_up_still_answers(grid):
         ({"n_abs": 0}, "n-abs must be a whole number"),
         ({"time": math.nan}, "time must be a positive number"),
         ({"memory": "lots"}, "memory must be a size"),
+        ({"memory": "4"}, "memory must be a size"),
         ({"confidence": 95.0}, "between 0 and 1"),
         ({"nabs": 4}, "did you mean 'n_abs'"),
         ({"abstraction": "RAND", "value": "QB"}, "not both"),

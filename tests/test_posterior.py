@@ -96,3 +96,9 @@ def test_impossible_evidence_has_no_posterior():
     for ask in (as_core.marginals, as_core.sample):
         with pytest.raises(as_core.NoPosterior, match="Z = 0"):
             ask(model)
+
+
+def test_marginals_from_an_exact_heuristic_need_no_more_probes():
+    found = as_core.marginals(grid_model(3, 3), paper=True, time=1e6)
+    assert found.effective_sample_size == math.inf
+    np.testing.assert_allclose(np.concatenate(list(found)), true_marginals(grid_model(3, 3)), atol=1e-10)

@@ -96,7 +96,7 @@ def pilot(contender: Contender, settings: Settings, budget: Budget, round_: int 
         drawn = as_core.draw_probes(contender.sampler, seed, budget, count=PILOT_PROBES, workers=workers)
         return attrs.evolve(contender, log_values=drawn.log_probes, reach=drawn.reach)
     seconds = budget.left()
-    aim = seconds / (PILOT_PROBES / workers + 2)
+    aim = seconds / (PILOT_PROBES / min(workers, 2) + 2)
     if not len(contender.log_values):
         contender = _with_size(contender, min(most, 8) if sweeps else 1)
         contender.sampler.draw(seed, 0, 0, budget.stop)  # loads its kernels
@@ -153,7 +153,7 @@ def sized(winner: Contender, rivals: Sequence[Contender], settings: Settings, bu
         return _with_size(winner, settings.n_abs)
     workers, loss = settings.workers or 1, winner.loss(rivals)
     room = budget.left() * workers / winner.cost  # how many pilot probes would fit
-    growth = room / MANY_PROBES
+    growth = room / max(MANY_PROBES, FEW_PROBES * workers)
     if loss / math.sqrt(max(growth, 1.0)) > HOPELESS_LOSS:
         growth = room / (FEW_PROBES * workers)
     elif settings.posterior or settings.tolerance:
