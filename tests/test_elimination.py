@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import as_core
-from as_auto.elimination import contraction, eliminate, seconds, solve
+from as_auto.elimination import contraction, eliminate, seconds, solve, solver
 from as_core import Budget, Settings
 from helpers import brute_force, grid_model, log_joint, random_model
 
@@ -85,3 +85,18 @@ def test_declines_beyond_the_i_bound_or_the_budget():
 def test_the_solver_finds_its_own_order():
     model = grid_model(4, 4).conditioned()
     assert solve(model, Settings(seed=0), Budget()).log_z == pytest.approx(brute_force(model))
+
+
+def test_it_gives_up_early_when_far_slower_than_predicted(monkeypatch):
+    model, now, contract = grid_model(18, 18).conditioned(), [0.0], solver.contract
+
+    def slow(*arguments):
+        now[0] += 1
+        return contract(*arguments)
+
+    monkeypatch.setattr(solver, "contract", slow)
+    for clock in ("as_core.clock", "as_core._budget.clock"):
+        monkeypatch.setattr(clock, lambda: now[0])
+    rows = as_core.PseudoTree.from_order(model, np.arange(model.n_variables))
+    assert eliminate(model, rows, Settings(), Budget(100.0)) is None
+    assert 0 < now[0] < 50

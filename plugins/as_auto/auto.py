@@ -90,7 +90,7 @@ class _Job:
         if budget.timed:
             budget.announce("ordering")
             ordered = search_orders(self.model, settings, budget.share(0.3), ordered)
-        if exact := self.eliminate(ordered, 0.7):
+        if exact := self.eliminate(ordered, 0.6):
             return exact
         others: list[Contender] = []
         for solver in self.solvers(exact=False):
@@ -107,7 +107,7 @@ class _Job:
         """The exact answer, if it should take no more than this share of the time."""
         if self.seconds(ordered) > share * (self.budget.left() if self.budget.timed else UNTIMED_SECONDS):
             return None
-        return self.exactly(ordered, self.budget.share(0.9))
+        return self.exactly(ordered, self.budget.share(0.85))
 
     def exactly(self, ordered: Ordered, budget: Budget) -> Contender | None:
         budget.announce("exact elimination")

@@ -21,7 +21,7 @@ _SAFE_RANGE = 1380.0  # doubles span about 1417 in natural logs
 
 
 class OutOfTimeError(Exception):
-    """The budget ended in the middle of a step."""
+    """The budget has ended, or will before the last step."""
 
 
 class Table(NamedTuple):

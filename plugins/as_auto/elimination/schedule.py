@@ -46,9 +46,14 @@ class Schedule:
 
     @property
     def seconds(self) -> float:
-        steps = [node for node in self.steps if node.children]
-        once = sum(self._cost(node.children[0].scope, node.children[1].scope, node.scope) for node in steps)
-        return once * self.repeats * (3 if self.posterior else 1)
+        return sum(map(self.step_seconds, self.steps)) * self.repeats
+
+    def step_seconds(self, node: Node) -> float:
+        """With its part of the backward pass, if there is one."""
+        if not node.children:
+            return 0.0
+        once = self._cost(node.children[0].scope, node.children[1].scope, node.scope)
+        return once * (3 if self.posterior else 1)
 
     def fit(self, room: float, seconds: float) -> bool:
         """Condition on variables until the tables fit in ``room`` bytes; False if it would take too long."""

@@ -19,6 +19,7 @@ from .schedule import STEP, Node, Schedule
 
 _UNTIMED_SECONDS = 600.0  # as predicted from counts
 _OPTIMISM = 1.5  # it starts what is predicted to take up to this many times the time left
+_FAIR_TRIAL = 0.2  # after this share of its time, it gives up if it is not on course to finish
 _PASS_ENTRY, _PASS_FACTOR = 7e-9, 2e-6  # seconds in the mini-bucket heuristic's single pass
 _TYPICAL_ENTRY, _BEST_ENTRY = 4e-10, 4e-12  # seconds for an entry of a bucket, once they are regrouped
 
@@ -103,6 +104,7 @@ def _plan(model: Model, tree: PseudoTree, limits: _Limits) -> tuple[float, Sched
 def _run(model: Model, schedule: Schedule, budget: Budget) -> tuple[float, Floats | None]:
     sizes, root = model.domain_sizes, schedule.steps[-1]
     log_z, log_masses = -math.inf, np.full(sizes.sum(), -math.inf)
+    began, allowed, predicted, done = as_core.clock(), budget.left(), schedule.seconds, 0.0
     for values in itertools.product(*(range(sizes[v]) for v in schedule.conditioned)):
         fixed = dict(zip(schedule.conditioned, values, strict=True))
         tables: dict[Node, Table] = {}
@@ -113,6 +115,9 @@ def _run(model: Model, schedule: Schedule, budget: Budget) -> tuple[float, Float
                 tables[node] = contract(take(left), take(right), node.scope, sizes, budget)
             else:
                 tables[node] = _leaf(model, node, fixed)
+            done, spent = done + schedule.step_seconds(node), as_core.clock() - began
+            if spent > _FAIR_TRIAL * allowed and spent * predicted > allowed * done:
+                raise OutOfTimeError
         log_part = tables[root].logs()[0]
         log_z = float(np.logaddexp(log_z, log_part))
         if schedule.posterior:
