@@ -26,7 +26,7 @@ STEPS_A_SECOND = 6e8
 UNTIMED_SECONDS = 1.0
 WORTH = 0.3
 """The search ends when it has taken this share of the time that exact elimination would."""
-HOPELESS = math.log(1e15)
+HOPELESS = math.log(1e14)
 ANNEALABLE = 300.0
 """The log cost up to which the annealer's tables of entries stay far from overflow."""
 PATIENCE = 3
