@@ -10,6 +10,7 @@ from ._algebra import table_entries as table_entries
 from ._algebra import table_of as table_of
 from ._algebra import vector_exp as vector_exp
 from ._algebra import vector_log as vector_log
+from ._bounds import log_mean as log_mean
 from ._budget import Budget as Budget
 from ._cli.options import keywords as keywords
 from ._cli.running import cluster as cluster

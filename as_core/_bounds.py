@@ -18,6 +18,7 @@ UNSEEN = 0.05  # a probe too rare to have been seen is presumed to differ by thi
 
 
 def log_mean(log_values: Floats) -> float:
+    """The log of the mean of values that are given as natural logs; −inf if there are none."""
     top = float(log_values.max(initial=-math.inf))
     return top if top == -math.inf else top + math.log(np.exp(log_values - top).mean())
 

@@ -41,11 +41,12 @@ class Marginals:
     """Z, from the same run."""
 
     def __getitem__(self, variable: int | str) -> Floats:
-        if isinstance(variable, str) and variable not in labels(self.model)[0]:
+        if not isinstance(variable, str):
+            return self.probabilities[variable]
+        names = labels(self.model)[0]
+        if variable not in names:
             raise KeyError(variable)
-        return self.probabilities[
-            labels(self.model)[0].index(variable) if isinstance(variable, str) else variable
-        ]
+        return self.probabilities[names.index(variable)]
 
     def __len__(self) -> int:
         return len(self.probabilities)

@@ -48,7 +48,7 @@ def complete(base: Settings, given: dict[str, Any]) -> Settings:
     settings = attrs.evolve(settings, seed=seed, setup_seed=setup_seed, workers=settings.workers or cores)
     plugins = registry()
     named: list[Any] = []
-    if any(getattr(settings, key) is not None for key in ABSTRACTION):
+    if settings.names_abstraction:
         (scheme := find_scheme(settings)).compiled  # noqa: B018 - checks their functions
         named += scheme.plugins
     named += [

@@ -94,10 +94,14 @@ class Settings:
     """Set by :func:`sample`: how many configurations are wanted."""
 
     @property
+    def names_abstraction(self) -> bool:
+        """Whether an abstraction, a value function or a partitioner is given."""
+        return any(part is not None for part in (self.abstraction, self.value, self.partitioner))
+
+    @property
     def sampling_only(self) -> bool:
         """Whether the user has left the work to abstraction sampling, outright or by naming a part of it."""
-        named = (self.abstraction, self.value, self.partitioner, self.n_abs)
-        return self.paper or self.no_exact or any(part is not None for part in named)
+        return self.paper or self.no_exact or self.names_abstraction or self.n_abs is not None
 
     def pilot_seed(self, index: int) -> int:
         """A seed for pilots, whose probes are then independent of the run's."""

@@ -29,6 +29,19 @@ def brute_force(model):
     return float(np.logaddexp.reduce(np.ravel(log_joint(model))))
 
 
+def joint(model):
+    logs = log_joint(model)
+    weights = np.exp(logs - logs.max())
+    return weights / weights.sum()
+
+
+def true_marginals(model):
+    table = joint(model)
+    return np.concatenate(
+        [np.moveaxis(table, v, 0).reshape(size, -1).sum(1) for v, size in enumerate(table.shape)]
+    )
+
+
 def random_model(seed, n=7, n_factors=9, max_domain=3, max_arity=3, zeros=0.1):
     rng = np.random.default_rng(seed)
     sizes = rng.integers(2, max_domain + 1, n)

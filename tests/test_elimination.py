@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import as_core
 from as_auto.elimination import contraction, eliminate, seconds, solve, solver
 from as_core import Budget, Settings
-from helpers import brute_force, grid_model, log_joint, random_model
+from helpers import brute_force, grid_model, random_model, true_marginals
 
 
 def tree_of(model, seed=0):
@@ -18,11 +18,6 @@ def tree_of(model, seed=0):
 def scaled(model, scale, evidence=None):
     factors = model.factors._replace(log_values=scale * model.factors.log_values)
     return as_core.Model(model.domain_sizes, factors, evidence or {}).conditioned()
-
-
-def true_marginals(model):
-    joint = np.exp(log_joint(model) - brute_force(model))
-    return np.concatenate([np.moveaxis(joint, v, 0).reshape(d, -1).sum(1) for v, d in enumerate(joint.shape)])
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

@@ -9,20 +9,7 @@ from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import as_core
-from helpers import grid_model, log_joint, random_model
-
-
-def joint(model):
-    logs = log_joint(model)
-    weights = np.exp(logs - logs.max())
-    return weights / weights.sum()
-
-
-def true_marginals(model):
-    table = joint(model)
-    return np.concatenate(
-        [np.moveaxis(table, v, 0).reshape(size, -1).sum(1) for v, size in enumerate(table.shape)]
-    )
+from helpers import grid_model, joint, log_joint, random_model, true_marginals
 
 
 def observed(seed):

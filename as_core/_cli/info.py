@@ -8,9 +8,8 @@ import click
 from .._errors import PluginError
 from .._plugins import Abstraction, Plugin
 from .._registry import registry
-from .options import keywords, model_options, split_source
+from .options import json_option, keywords, model_options, split_source
 
-json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 LARGEST_SHOWN = 1 << 40
 
 

@@ -26,6 +26,8 @@ def _option(name: str, metavar: str, text: str, **details: Any) -> Callable[[Any
     return click.option(name, metavar=metavar, help=text, **details)
 
 
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
 model_options = _together(
     click.argument("model"),
     _option("--evidence", "FILE", "Observed variables and their values."),

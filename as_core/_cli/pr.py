@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from .._clock import clock
-from .options import model_options, run_options
+from .options import json_option, model_options, run_options
 from .running import NO_SOLUTION, check_output, run_job, save
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ REWRITE_SECONDS = 1.0
 @click.command()
 @model_options
 @run_options
-@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@json_option
 @click.option(
     "--out", metavar="FILE.PR", help="Write the answer in the UAI format, and again as it improves."
 )

@@ -146,7 +146,7 @@ def abstraction_sampling(model: Model, tree: PseudoTree, settings: Settings, bud
         raise PluginError(f"{heuristic} failed: {type(error).__name__}: {error}") from error
     sampler = AbstractionSampler.build(_Tables(model, tree, messages, ratios), settings)
     chosen = {"heuristic": settings.heuristic or heuristic.name, "i_bound": messages.i_bound}
-    if settings.abstraction is None and settings.value is None and settings.partitioner is None:
+    if not settings.names_abstraction:
         chosen["abstraction"] = PAPER_ABSTRACTION
     chosen |= {"tree": settings.tree or "ao", "options": dict(messages.options)}
     if ratios.log_root == -math.inf or messages.log_upper == -math.inf:

@@ -19,16 +19,16 @@ FINALISTS = 2
 
 def sweep(model: Model, ordered: Ordered, settings: Settings, budget: Budget) -> Contender:
     """Abstraction sampling on this order, with our defaults for what the settings leave open."""
-    named = any(part is not None for part in (settings.abstraction, settings.value, settings.partitioner))
     settings = attrs.evolve(
         settings,
-        abstraction=settings.abstraction if named else DEFAULT_ABSTRACTION,
+        abstraction=settings.abstraction if settings.names_abstraction else DEFAULT_ABSTRACTION,
         merge=settings.merge is not False,
     )
     solution = as_core.abstraction_sampling(model, ordered.tree, settings, budget)
     chosen = {"abstraction": settings.abstraction, "merge": settings.merge, **solution.settings}
     chosen["options"] = {**chosen["options"], **ordered.options}
-    return Contender(NAME, attrs.evolve(solution, settings=chosen, notes=(ordered.note, *solution.notes)))
+    solution = attrs.evolve(solution, settings=chosen, notes=(ordered.note, *solution.notes))
+    return Contender(NAME, solution, ordered=ordered)
 
 
 @attrs.define
@@ -40,8 +40,6 @@ class Heats:
     budget: Budget
     field: list[Contender] = attrs.field(factory=list)
     """The best first."""
-    orders: dict[int, Ordered] = attrs.field(factory=dict)
-    """By the identity of their pseudo trees."""
     log_upper: float = math.inf
     entrants: int = 0
     latest_seconds: float = 0.0
@@ -74,7 +72,7 @@ class Heats:
             self.notes += [f"Left out: {error}."] * isinstance(error, as_core.PluginError)
             return
         self.entrants, self.log_upper = self.entrants + 1, min(self.log_upper, entrant.solution.log_upper)
-        self.latest_seconds, self.orders[id(ordered.tree)] = as_core.clock() - began, ordered
+        self.latest_seconds = as_core.clock() - began
         self._rank([*self.field, self._piloted(entrant, probing, 0)])
 
     def _piloted(self, entrant: Contender, share: float, round_: int) -> Contender:
@@ -116,12 +114,8 @@ class Heats:
             self._rank([self._piloted(contender, 0.03, 1) for contender in self.field])
             if self.settings.i_bound is None and not self.solved:
                 leader = self.field[0]
-                self.enter(
-                    self.orders[id(_sweep_of(leader).tables.tree)],
-                    leader.solution.settings["heuristic"],
-                    0.35,
-                    0.04,
-                )
+                assert leader.ordered is not None
+                self.enter(leader.ordered, leader.solution.settings["heuristic"], 0.35, 0.04)
         if not self.solved:
             self.budget.announce("lower bound")
             self._rank([self._bounded(contender) for contender in self.field])

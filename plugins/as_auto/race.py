@@ -10,6 +10,8 @@ import numpy as np
 import as_core
 from as_core import Budget, Floats, Sampler, Settings, Solution
 
+from .orders import Ordered
+
 PILOT_PROBES = 6
 UNTIMED_PILOT_SIZE = 256
 MANY_PROBES, FEW_PROBES = 48, 6
@@ -30,6 +32,8 @@ class Contender:
     """The same at the size of the pilots."""
     exact: bool = False
     """Whether a pilot probe was wide enough to be exact."""
+    ordered: Ordered | None = None
+    """The order, if the sampler is a sweep."""
 
     @property
     def sampler(self) -> Sampler:

@@ -49,10 +49,6 @@ class _Run(NamedTuple):
     """For each stage, the standard deviation of the particles' log gains."""
 
 
-def _log_mean(logs: Floats) -> float:
-    return float(np.logaddexp.reduce(logs) - math.log(len(logs)))
-
-
 def _systematic(log_weights: Floats, generator: np.random.Generator) -> Ints:
     """As many indices as there are weights, each expected in proportion to its weight."""
     edges = np.exp(log_weights - log_weights.max()).cumsum()
@@ -108,11 +104,11 @@ class Annealer:
                 return None
             spreads[stage] = log_gains.std()
             if stage < stages - 1:
-                log_z += _log_mean(log_gains)
+                log_z += as_core.log_mean(log_gains)
                 chosen = _systematic(log_gains, generator)
                 population = population._make(column[chosen] for column in population)
         true, reached = self.walker.finish(population)
-        return _Run(log_z + _log_mean(log_gains + true - reached), float(true.max()), spreads)
+        return _Run(log_z + as_core.log_mean(log_gains + true - reached), float(true.max()), spreads)
 
 
 def tuned(walker: Walker, settings: as_core.Settings, budget: as_core.Budget) -> Annealer | None:

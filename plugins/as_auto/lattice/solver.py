@@ -34,7 +34,7 @@ class _Trial(NamedTuple):
     def score(self) -> float:
         """The log mean square root of the pilots: like the mean, it is highest for the proposal that
         misses least, but it is swayed less by one lucky probe."""
-        return float(np.logaddexp.reduce(np.array(self.log_values) / 2)) - math.log(len(self.log_values))
+        return as_core.log_mean(np.array(self.log_values) / 2)
 
 
 def solve(
