@@ -41,6 +41,9 @@ class Messages:
     monotone: bool = False
     """Whether it is certain that no OR node's children, with their costs, sum to more than its own value.
     No probe can then exceed the root's value, which allows a tighter upper bound."""
+    doubtful: bool = False
+    """Whether it can fall so far short that every probe misses a heavy region. They then earn no error
+    bar."""
 
 
 class Probes(NamedTuple):

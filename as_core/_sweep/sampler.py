@@ -182,6 +182,7 @@ def abstraction_sampling(
     solution = Solution(
         settings=chosen,
         table_bytes=sampler.table_bytes,
+        doubtful=messages.doubtful,
         third_parties=registry().third_parties(heuristic, *scheme.plugins),
     )
     if ratios.log_root == -math.inf or messages.log_upper == -math.inf:

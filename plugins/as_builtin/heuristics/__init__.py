@@ -1,4 +1,5 @@
-"""Weighted mini-bucket, and belief propagation on the same mini-buckets. Start at ``weighted``."""
+"""The heuristics: weighted mini-bucket and belief propagation on the same mini-buckets, which start at
+``weighted``, and ``projection``, which has a folder of its own."""
 
 import math
 from typing import TYPE_CHECKING
@@ -23,4 +24,5 @@ def as_heuristics() -> list[as_core.Heuristic]:
     return [
         as_core.Heuristic("wmb", f"{module}:wmb", _memory, options=("passes", "entries", "trials")),
         as_core.Heuristic("bp", f"{module}:bp", _memory, options=("passes", "entries", "trials", "alpha")),
+        as_core.Heuristic("projection", "as_builtin.heuristics.projection:projection", options="entries"),
     ]
