@@ -115,6 +115,19 @@ def test_a_gamble_gets_a_long_try_only_if_the_samplers_are_poor(variance, tries,
     assert len(spent) == tries and spent[0] < 5
 
 
+@pytest.mark.parametrize(("variance", "long"), [(30, False), (30_000, True)])
+def test_a_poor_leader_gets_a_long_final_set_up(variance, long, race, still_clock):
+    _, offers = race(one=lambda _: LogNormal(still_clock, variance), other=lambda _: None)
+    assert (max(seconds for name, seconds in offers if name == "one") > 30) == long
+
+
+def test_a_doubtful_winner_draws_few_wide_probes(race, still_clock):
+    def wary(*_):
+        return Solution(sampler=LogNormal(still_clock, 0.1), doubtful=True)
+
+    assert race([Solver("wary", wary, general=True)])[0].probes <= 6
+
+
 def test_an_entrants_arrays_are_not_free_for_the_next(race, still_clock):
     @attrs.frozen
     class Heavy(LogNormal):

@@ -197,8 +197,9 @@ def sized(winner: Entrant, floor: float, settings: Settings, budget: Budget, que
         growth /= SPARE
     elif predicted(growth) > EVEN_VARIANCE:
         growth = room / max(ENOUGH_PROBES, FEW_PROBES * workers)
-    if query == "best":
-        growth = room / (FEW_PROBES * workers)  # only the heaviest counts, and long searches find heavier
+    if query == "best" or (query == "z" and winner.solution.doubtful):
+        # Only the heaviest counts, or no error bar would be earned. Wide probes miss less.
+        growth = room / (FEW_PROBES * workers)
     elif predicted(growth) > 2 * UNEVEN_VARIANCE:
         # No error bar is in reach. The mean of uneven probes is far worse than one probe as wide as them all.
         growth = min((2 * loss / UNEVEN_VARIANCE) ** (1 / DECAY), room / (FEW_PROBES * workers))

@@ -12,6 +12,8 @@ from .steward import Steward
 # Shares of the time left for an exact solver.
 QUICK_SHARE, LONG_SHARE = 0.06, 0.9
 FIRST_GAMBLE, LAST_GAMBLE = 0.04, 0.65
+LEAST_LAST_GAMBLE = 1.5
+"""Seconds. A counter that has failed once seldom finishes in less, and a short run has none to spare."""
 GOOD_ENOUGH = 2.0
 """The variance of ln of the estimate, in sight for the samplers, below which a gamble is not worth its
 time."""
@@ -35,7 +37,8 @@ def race(steward: Steward, budget: Budget) -> Entrant | None:
     rounds = Rounds(steward, budget)
     rounds.open()
     for solver in gamblers if budget.timed else ():
-        if not rounds.reaches(GOOD_ENOUGH) and (entrant := _try(steward, solver, rounds.free, LAST_GAMBLE)):
+        worthwhile = LAST_GAMBLE * budget.left() > LEAST_LAST_GAMBLE and not rounds.reaches(GOOD_ENOUGH)
+        if worthwhile and (entrant := _try(steward, solver, rounds.free, LAST_GAMBLE)):
             return entrant
     return rounds.finish()
 

@@ -1,7 +1,7 @@
 """Rounds among the samplers, in which fewer and fewer entrants get more and more time."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import attrs
 
@@ -17,22 +17,27 @@ class Round(NamedTuple):
 
     set_up: float
     pilot: float
+    last_chance: bool = False
+    """Whether it is only for solvers that are not in the field, until one is promising."""
 
 
 FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
-LAST_CHANCE = Round(0.6, 0.1)  # for those that could not be set up, if no other is promising
+LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
+LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
 SEMIFINALISTS, FINALISTS = 3, 2
 LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
 WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
-# Variances of ln of the estimate: at which more set-up would be wasted, and at which a latecomer's would.
-SETTLED, GOOD = 3e-5, 1e-3
+# Variances of ln of the estimate: at which more set-up would be wasted, at which a latecomer's would, and
+# above which the final set-up is long.
+SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
 # more.
 PROMISING_LOSS, OUTCLASSED = 10.0, 4.0
 
 Variant = Mapping[str, Any]
+T = TypeVar("T")
 
 
 class Rounds:
@@ -58,6 +63,7 @@ class Rounds:
         """Without their samplers. Their pilots are still evidence of ln Z."""
         self.solved: Entrant | None = None
         self.first_round = budget.share(FIRST_ROUND_SHARE)
+        self.lanes = steward.lanes if budget.timed else 1
 
     def open(self) -> None:
         """The three rounds. Without a deadline there is only the first."""
@@ -66,19 +72,19 @@ class Rounds:
             self._vary(solver)
         if self.budget.timed and not self.alone:
             self._thin(SEMIFINALISTS)
-            for entrant in list(self.field):
-                self._advance(entrant, SECOND)
+            for batch in self._batches(list(self.field)):
+                self._advance(batch, SECOND)
             self._admit(SECOND)
             self._thin(FINALISTS)
+        if self.budget.timed and not self.reaches(GOOD):
+            self._admit(FINAL)
+            self._admit(LAST_CHANCE)
         if self.budget.timed and self.field:
-            self._advance(self.field[0], FINAL)
+            self._advance(self.field[: self.lanes], FINAL if self.reaches(POOR) else LONG_FINAL, last=True)
 
     def finish(self) -> Entrant | None:
         """The winner at its final size. If a third party has a hand in it, a built-in one is kept in
         reserve."""
-        if self.budget.timed and not self.reaches(GOOD):
-            self._admit(FINAL)
-            self._admit(LAST_CHANCE)
         if self.budget.timed and self.field and not self.solved and not self.settings.n_abs:
             timed = self.steward.piloted(
                 self.field[0], self.budget, TIMING_SHARE * self.budget.left(), retimed
@@ -130,12 +136,25 @@ class Rounds:
     def _room_for_variant(self) -> bool:
         return self.first_round.left() >= self._offer(FIRST)
 
-    def _entered(self, solver: Solver, variant: Variant, round_: Round) -> Entrant | None:
-        """A new entrant with its pilots, unless it declines or fails."""
-        entrant = None if self.solved else self.steward.enter(solver, variant, self.free, self._offer(round_))
-        return (
-            self._piloted(entrant, round_) if entrant and (self.budget.timed or not self.alone) else entrant
+    def _batches(self, items: list[T]) -> list[list[T]]:
+        return [items[first : first + self.lanes] for first in range(0, len(items), self.lanes)]
+
+    def _entered(self, entries: Sequence[tuple[Solver, Variant]], round_: Round) -> list[Entrant | None]:
+        """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
+        budget, seconds = (
+            attrs.evolve(self.free, memory=self.free.memory / max(len(entries), 1)),
+            self._offer(round_),
         )
+
+        def enter(entry: tuple[Solver, Variant]) -> Entrant | None:
+            entrant = None if self.solved else self.steward.enter(*entry, budget, seconds)
+            return (
+                self._piloted(entrant, round_)
+                if entrant and (self.budget.timed or not self.alone)
+                else entrant
+            )
+
+        return self.steward.side_by_side(enter, entries)
 
     def _piloted(self, entrant: Entrant, round_: Round) -> Entrant | None:
         return self.steward.piloted(entrant, self.budget, round_.pilot * self.budget.left())
@@ -150,43 +169,58 @@ class Rounds:
         self.dropped.append(attrs.evolve(entrant, solution=as_core.Solution()))
 
     def _admit(self, round_: Round) -> None:
-        """Offer this round's time to those that are waiting. The last chance goes to solvers that are not in
-        the field, until one is promising."""
-        waiting, self.waiting = self.waiting, []
-        for solver, variant, too_few in waiting:
-            entered = any(entrant.solver is solver for entrant in self.field)
-            if entered and not self._room_for_variant():
-                continue
-            offer, entrant = self._offer(round_), None
-            needless = round_ is LAST_CHANCE and (self._promising or entered)
-            if offer >= WORTHWHILE_GROWTH * too_few and not needless:
-                too_few, entrant = offer, self._entered(solver, variant, round_)
-            self._join(entrant)
-            self.waiting += [] if entrant else [(solver, variant, too_few)]
+        """Offer this round's time to those that are waiting."""
+        queue, self.waiting = self.waiting, []
+        while queue:
+            batch, offer = list[tuple[Solver, Variant]](), self._offer(round_)
+            while queue and len(batch) < self.lanes:
+                solver, variant, too_few = queue.pop(0)
+                entered = any(entrant.solver is solver for entrant in self.field)
+                if entered and not self._room_for_variant():
+                    continue
+                if offer < WORTHWHILE_GROWTH * too_few or (
+                    round_.last_chance and (self._promising or entered)
+                ):
+                    self.waiting.append((solver, variant, too_few))
+                else:
+                    batch.append((solver, variant))
+            for entry, entrant in zip(batch, self._entered(batch, round_), strict=True):
+                self._join(entrant)
+                self.waiting += [] if entrant else [(*entry, offer)]
 
     def _vary(self, solver: Solver) -> None:
         """Try each of a solver's later variants on top of its best, while there is time and need."""
         first, *later = self._variants(solver)
         for changes in later:
             for best in [entrant for entrant in self.field if entrant.solver is solver][:1]:
-                for variant in ({**best.variant, **change} for change in changes):
-                    if variant not in first and self._room_for_variant() and not self.reaches(SETTLED):
-                        self._join(self._entered(solver, variant, FIRST))
+                variants = [{**best.variant, **change} for change in changes]
+                for batch in self._batches(
+                    [(solver, variant) for variant in variants if variant not in first]
+                ):
+                    if self._room_for_variant() and not self.reaches(SETTLED):
+                        for entrant in self._entered(batch, FIRST):
+                            self._join(entrant)
 
-    def _advance(self, old: Entrant, round_: Round) -> None:
-        """Set an entrant up again with more time, and keep the better. The new one has the benefit of the
-        doubt."""
-        new = None
-        if self._offer(round_) > WORTHWHILE_GROWTH * old.set_up_seconds and not self.reaches(SETTLED):
-            new = self._entered(old.solver, old.variant, round_)
-        if new and new.solution.log_z is not None:
-            self.solved = new
-        if self.solved:
-            return
-        self.field.remove(old)
-        again = old if new or round_ is FINAL else self._piloted(old, round_)
-        for place, entrant in enumerate(ranked([e for e in (new, again) if e], self._floor, favourite=new)):
-            (self._drop if place else self._join)(entrant)
+    def _advance(self, batch: list[Entrant], round_: Round, last: bool = False) -> None:
+        """Set entrants up again with more time, and keep the better of each pair. The new one has the benefit
+        of the doubt."""
+        offer = 0.0 if self.reaches(SETTLED) else self._offer(round_)
+        renewed = [old for old in batch if offer > WORTHWHILE_GROWTH * old.set_up_seconds]
+        successors = dict(
+            zip(renewed, self._entered([(e.solver, e.variant) for e in renewed], round_), strict=True)
+        )
+        for old in batch:
+            new = successors.get(old)
+            if new and new.solution.log_z is not None:
+                self.solved = new
+            if self.solved:
+                return
+            self.field.remove(old)
+            again = old if new or last else self._piloted(old, round_)
+            for place, entrant in enumerate(
+                ranked([e for e in (new, again) if e], self._floor, favourite=new)
+            ):
+                (self._drop if place else self._join)(entrant)
 
     def _thin(self, places: int) -> None:
         """Keep the best, with the last place for another solver's best, since solvers gain unequally from

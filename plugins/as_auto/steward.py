@@ -1,8 +1,9 @@
 """Calling solvers and their samplers for the race, within limits and under the core's guard."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent import futures
+from typing import Any, TypeVar
 
 import attrs
 
@@ -28,6 +29,9 @@ from .simplify import Simplified
 OVERRUN, OVERRUN_SHARE, GRACE_SECONDS = 1.5, 0.15, 0.3
 PILOT_RISK = 1e-4  # of leaving an unbiased sampler out for probes above a certain bound
 
+T = TypeVar("T")
+R = TypeVar("R")
+
 
 @attrs.define
 class Steward:
@@ -51,6 +55,9 @@ class Steward:
     seconds: float = 0.02
     """The processor time and the time of the set-ups so far, with a little of each to begin with."""
 
+    sharing: int = 1
+    """How many entrants share the workers just now."""
+
     def __attrs_post_init__(self) -> None:
         self.known = Certain.of(self.simplified.model)
         self.refusal = OverBudget("no solver fits the time and memory")
@@ -63,6 +70,30 @@ class Steward:
     def named(self) -> bool:
         """Whether the user has named the one solver."""
         return self.settings.solver not in (None, "auto") and len(self.solvers) == 1
+
+    @property
+    def lanes(self) -> int:
+        """How many entrants may be set up at once. A third party's set-up need not be safe in threads."""
+        plugins, settings = as_core.registry(), self.settings
+        heuristics = (
+            [plugins.find("heuristic", settings.heuristic)]
+            if settings.heuristic
+            else plugins.all("heuristic")
+        )
+        foreign = plugins.third_parties(*self.solvers, *heuristics) or isinstance(
+            settings.order, as_core.Order
+        )
+        return 1 if foreign else settings.workers or 1
+
+    def side_by_side(self, job: Callable[[T], R], items: Sequence[T]) -> list[R]:
+        """Each item in a thread of its own, with an equal share of the workers."""
+        if len(items) < 2:
+            return [job(item) for item in items]
+        self.sharing = len(items)
+        with futures.ThreadPoolExecutor(len(items)) as pool:
+            results = list(pool.map(job, items))
+        self.sharing = 1
+        return results
 
     def paced(self, budget: Budget) -> Budget:
         """The budget, with the share of a core that the set-ups have got."""
@@ -108,6 +139,7 @@ class Steward:
         ``how`` is a function like :func:`pilot`.
         """
         self.pilots += 1
+        seed = self.settings.pilot_seed(self.pilots)
         if entrant.solution.log_z is not None:
             return entrant
 
@@ -119,7 +151,8 @@ class Steward:
             self._watching(entrant.solver, entrant.variant, budget, seconds) as share,
             as_core.blaming(entrant.solver),
         ):
-            entrant = how(entrant, self.settings, share, self.settings.pilot_seed(self.pilots), check)
+            settings = attrs.evolve(self.settings, workers=(self.settings.workers or 1) // self.sharing)
+            entrant = how(entrant, settings, share, seed, check)
             if entrant.exact and self.query == "z" and not self.settings.n_abs:
                 solution = attrs.evolve(entrant.solution, log_z=float(entrant.log_values[0]))
                 self.known.with_solution(solution)
