@@ -121,6 +121,18 @@ def test_a_poor_leader_gets_a_long_final_set_up(variance, long, race, still_cloc
     assert (max(seconds for name, seconds in offers if name == "one") > 30) == long
 
 
+def test_where_every_probe_dies_each_solver_gets_a_longer_set_up(race, still_clock):
+    def dead(_):
+        return LogNormal(still_clock, 1, short=math.inf)
+
+    result, _ = race(
+        a=dead,
+        b=dead,
+        late=lambda seconds: LogNormal(still_clock, 1) if seconds > 8 else dead(seconds),
+    )
+    assert result.solver == "late"
+
+
 def test_a_doubtful_winner_draws_few_wide_probes(race, still_clock):
     def wary(*_):
         return Solution(sampler=LogNormal(still_clock, 0.1), doubtful=True)

@@ -25,12 +25,14 @@ FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
 LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
 LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
+LEAST_VARIANTS = 2  # of a solver, which are tried however late it is
 SEMIFINALISTS, FINALISTS = 3, 2
 LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
 WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # Variances of ln of the estimate: at which more set-up would be wasted, at which a latecomer's would, and
 # above which the final set-up is long.
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
+SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
 # more.
@@ -76,6 +78,8 @@ class Rounds:
                 self._advance(batch, SECOND)
             self._admit(SECOND)
             self._thin(FINALISTS)
+        if self.budget.timed and not self.alone:
+            self._revive()
         if self.budget.timed and not self.reaches(GOOD):
             self._admit(FINAL)
             self._admit(LAST_CHANCE)
@@ -175,8 +179,8 @@ class Rounds:
             batch, offer = list[tuple[Solver, Variant]](), self._offer(round_)
             while queue and len(batch) < self.lanes:
                 solver, variant, too_few = queue.pop(0)
-                entered = any(entrant.solver is solver for entrant in self.field)
-                if entered and not self._room_for_variant():
+                entered = sum(entrant.solver is solver for entrant in self.field)
+                if entered >= LEAST_VARIANTS and not self._room_for_variant():
                     continue
                 if offer < WORTHWHILE_GROWTH * too_few or (
                     round_.last_chance and (self._promising or entered)
@@ -222,12 +226,20 @@ class Rounds:
             ):
                 (self._drop if place else self._join)(entrant)
 
+    def _revive(self) -> None:
+        """While every probe has died, give each solver a long set-up in turn, the most hopeful first."""
+        hopeful = sorted(self.field, key=lambda e: -e.reach - SPECIALISTS_LEAD * (not e.solver.general))
+        for batch in self._batches(hopeful):
+            if self.field and not len(self.field[0].live):
+                self._advance(batch, LONG_FINAL, last=True)
+
     def _thin(self, places: int) -> None:
         """Keep the best, with the last place for another solver's best, since solvers gain unequally from
         time.
 
         Behind a promising leader, any that is far behind drops out. Behind a poor one, the dead entrant that
-        got furthest stays too.
+        got furthest stays too. Behind a dead one, so does each solver's, since they measure the way
+        differently.
         """
         if not self.field:
             return
@@ -237,6 +249,8 @@ class Rounds:
         kept, others = hopeful[: places - 1], hopeful[places - 1 :]
         kept += sorted(others, key=lambda e: (not len(e.live), any(e.solver is k.solver for k in kept)))[:1]
         kept += [entrant for entrant in hopeful if not len(entrant.live)][:1]
+        if not len(leader.live):
+            kept += {entrant.solver.name: entrant for entrant in reversed(self.field)}.values()
         for entrant in self.field:
             if entrant not in kept:
                 self._drop(entrant)

@@ -50,7 +50,7 @@ def _variants(settings: as_core.Settings) -> list[list[dict[str, Any]]]:
     orders = [{"options": {"auto.order": order}} for order in ("cardinality:0", "numbered:0", "cheapest")]
     # A short run has time for only the first few, so those are the least alike.
     heuristics.sort(key=lambda variant: variant["heuristic"] != "projection")
-    return [[heuristics[0], {"heuristic": settings.heuristic or "bp", **orders[0]}, *heuristics[1:]], orders]
+    return [[{"heuristic": settings.heuristic or "bp", **orders[0]}, *heuristics], orders]
 
 
 @as_core.hookimpl
