@@ -17,7 +17,7 @@ from .search import DONE, NONE, WORK, Search, assign, backtrack, exhausted, lear
 
 Float32s = NDArray[np.float32]
 
-BATCH = 64
+BATCH = 32
 """The descents in one call of the kernel."""
 
 

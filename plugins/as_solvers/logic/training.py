@@ -22,20 +22,19 @@ from .search import NONE, WORK, Search, propagate
 _STEP_WORK = 2_500_000  # clause visits, after which a step gives up
 _EFFORT_WORK = 250_000  # clause visits in a unit of effort
 _VISIT_SECONDS = 8 * COSTS.kernel_step
-_BACKBONE_STEPS = 40
+_BACKBONE_STEPS, _STEPS_AFTER_SOLUTION = 40, 2
 _ORDERS = 3
-_TRIAL_EFFORT = 80  # what each order gets before the best one is chosen
+_TRIAL_EFFORT = 20  # what each order gets before the best one is chosen
 _KEPT_CLAUSES = 5_000
 _MAX_WEIGHTS = 1_000_000  # entries of the proposal's matrix, and of a batch's tables
 _MAX_BIAS = 10.0  # of a variable's own log odds, in the first proposal
-_MAX_SHORTFALL = (
-    1e6  # a log weight further below its batch's best teaches no more, and its square may overflow
-)
-_BIAS_RATE, _WEIGHT_RATE = 0.03, 0.006
-_FULL_RATE_UPDATES = 100  # after about this many, the rates start to fall
+_MAX_PULL = 1.0  # on those odds, so that the pilot tries both values
+_MAX_SHORTFALL = 1e6  # a log weight further below its batch's best teaches no more, and may overflow
+_BIAS_RATE, _WEIGHT_RATE = 0.2, 0.004
+_FULL_RATE_UPDATES = 40  # after about this many, the rates start to fall
 _RECENT = 20  # the batches that a running mean spans
 _DAMPING = 0.1  # added to a mean squared gradient, so that a seldom drawn variable takes no huge step
-_DECAY = 0.995  # without it the proposal settles on some kinds of solution and forgets the others
+_DECAY = 0.998  # without it the proposal settles on some kinds of solution and forgets the others
 _MAX_FLOOR = 0.01
 _SETTLED_SPREAD = 0.2  # of the log weights, at which there is little left to learn
 
@@ -79,7 +78,8 @@ class _Trainer:
         n = formula.n_variables
         # To begin with, avoid the values that would force many later variables.
         pulls = np.log1p(np.bincount(np.minimum(*formula.pairs.T), minlength=2 * n))
-        bias = (formula.log_odds.clip(-_MAX_BIAS, _MAX_BIAS) + pulls[1::2] - pulls[::2]).astype(np.float32)
+        pull = (pulls[1::2] - pulls[::2]).clip(-_MAX_PULL, _MAX_PULL)
+        bias = (formula.log_odds.clip(-_MAX_BIAS, _MAX_BIAS) + pull).astype(np.float32)
         weights = np.zeros((n, min(n, _MAX_WEIGHTS // n)), np.float32)
         self._proposal = Proposal(bias, weights, np.full(n, 0.5, np.float32), _MAX_FLOOR)
         rows = max(2, min(BATCH, _MAX_WEIGHTS // n))
@@ -115,7 +115,7 @@ class _Trainer:
         tempered, which makes it a policy gradient."""
         bias, weights, means, _ = self._proposal
         logs, updates = batch.log_weights, len(self.history)
-        tempered = np.exp(logs / max(1, logs.std()))
+        tempered = np.exp(logs / max(1, -np.median(logs)))  # a few very light descents must not set the scale
         gradients = batch.surprises * (tempered / tempered.mean() - 1).astype(np.float32)[:, None]
         self._squares += max(1 / updates, 1 / _RECENT) * (np.square(gradients).sum(axis=0) - self._squares)
         drawn = np.flatnonzero(gradients.any(axis=0))
@@ -139,6 +139,7 @@ class _Trainer:
 def _without_backbone(formula: Formula, effort: Effort) -> Formula | None:
     """What is left once as much of the backbone is set as the effort finds; None if there is no solution."""
     learner, possible = Learner(formula), np.zeros(2 * formula.n_variables, np.uint8)
+    steps_with_solution = 0
     for _ in range(_BACKBONE_STEPS):
         if not effort.remains:
             break
@@ -149,7 +150,8 @@ def _without_backbone(formula: Formula, effort: Effort) -> Formula | None:
         if effort.budget.stop[0]:
             return formula
         learner.tidy(_KEPT_CLAUSES // 2)
-        if status != INTERRUPTED:
+        steps_with_solution += int(possible.any())
+        if status != INTERRUPTED or steps_with_solution == _STEPS_AFTER_SOLUTION:
             break
     if propagate(learner.search, 0)[0] != NONE:
         return None
