@@ -143,9 +143,7 @@ class Tallier(_Gatherer):
         if log_total > -math.inf:
             found = np.ones(self.scopes.table_ptr[-1])
             if traced:
-                rows = np.zeros((traced, n), np.int64)
-                rows[:, variables] = probes.extra[1]
-                found = self._counted(rows, np.zeros(traced))[1]
+                found = self._counted(sampler.assignments(probes).astype(np.int64), np.zeros(traced))[1]
             found[ranges(offsets(self.sizes)[variables], self.sizes[variables])] = probes.extra[0]
             mean.add(log_total, found)
         return probes._replace(exact=probes.exact and not traced)
@@ -173,9 +171,7 @@ class Picker(_Gatherer):
         if isinstance(self.sampler, AbstractionSampler):
             wanted = Wanted(samples=self.places) if self.places else Wanted(one_each=True)
             probes = attrs.evolve(self.sampler, wanted=wanted).draw(seed, first, count, stop)
-            rows = np.zeros((total, len(self.sizes)), np.int32)
-            rows[:, self.sampler.variables] = probes.extra[1]
-            return probes._replace(extra=Picked(rows, probes.extra[2]))
+            return probes._replace(extra=Picked(self.sampler.assignments(probes), probes.extra[2]))
         picked = Picked(np.zeros((total, len(self.sizes)), np.int32), np.full(total, math.inf))
 
         def piece(index: int) -> Probes:

@@ -14,7 +14,6 @@ from .._basics.tables import offsets, ranges
 from .._model.model import Model
 from .._plugins.kinds import Query
 from .._plugins.solutions import Sampler
-from .._sweep.sampler import AbstractionSampler
 from .bounds import log_mean
 from .drawing import Drawn
 from .estimate import Collect, Run
@@ -85,9 +84,7 @@ class Posterior:
         """The solver's, if it can show its assignments."""
         solution = self.prepared.solution
         sampler = solution.sampler
-        if sampler is None or not (
-            isinstance(sampler, AbstractionSampler) or "keep" in inspect.signature(sampler.draw).parameters
-        ):
+        if sampler is None or "keep" not in inspect.signature(sampler.draw).parameters:
             raise PluginError(
                 f"solver {solution.solver!r} gave neither the exact answer to this query"
                 " nor a sampler whose draw takes the keyword keep"

@@ -15,7 +15,7 @@ from .._plugins.budget import Budget
 from .._plugins.kinds import Abstraction, Query, Resampler
 from .._plugins.registry import registry
 from .._plugins.settings import MAX_N_ABS, Settings
-from .._plugins.solutions import Messages, Probes, Solution
+from .._plugins.solutions import Keep, Messages, Probes, Solution
 from .linking import Scheme
 from .observing import Observation, watcher
 from .plan import Plan, make_plan, walk_of
@@ -24,6 +24,7 @@ from .subproblems import Context, subproblem
 from .workspace import Wanted, allocate, bytes_per_state
 
 PAPER_ABSTRACTION, PAPER_HEURISTIC, PAPER_N_ABS = "equalDistQB4", "wmb", 1024
+KEPT = 64
 MAX_CHILDREN = 1 << 27  # at one level; a sort key must keep some bits for μ
 
 
@@ -126,7 +127,14 @@ class AbstractionSampler:
     def resized(self, size: int) -> "AbstractionSampler":
         return attrs.evolve(self, size=max(1, min(int(size), self.largest_size)))
 
-    def draw(self, seed: int, first: int, count: int, stop: Flags) -> Probes:
+    def draw(self, seed: int, first: int, count: int, stop: Flags, keep: Keep | None = None) -> Probes:
+        """``keep`` is given a few assignments that are drawn by weight. The set-up must be for a
+        posterior."""
+        if keep:
+            probes = attrs.evolve(self, wanted=Wanted(samples=KEPT)).draw(seed, first, count, stop)
+            if (log_total := np.logaddexp.reduce(probes.log_values, initial=-math.inf)) > -math.inf:
+                keep(self.assignments(probes), np.full(KEPT, log_total - math.log(KEPT)))
+            return probes._replace(extra=None)
         work, shown, record = allocate(self.plan, self.size, self.wanted, count)
         out, watch = (
             np.empty(count),
@@ -138,6 +146,12 @@ class AbstractionSampler:
         extra = (record.marginals, record.samples, record.keys) if any(self.wanted) else None
         exact = bool(done and not state["abstractions"])
         return Probes(out[:done], int(state["finished_nodes"]), reach=float(reach), exact=exact, extra=extra)
+
+    def assignments(self, probes: Probes) -> Any:
+        """Those that were wanted of these probes, a row each, with a column for every variable."""
+        rows = np.zeros((len(probes.extra[1]), self.tables.model.n_variables), np.int32)
+        rows[:, self.variables] = probes.extra[1]
+        return rows
 
     def subproblem(self, variable: int, context: Context) -> Model:
         """As :meth:`Prepared.subproblem`."""

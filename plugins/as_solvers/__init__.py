@@ -4,9 +4,18 @@ Each is a folder with a ``solve`` function, which declines what does not suit it
 smallest.
 """
 
+from typing import Any
+
 import as_core
 
 POSTERIORS = ("z", "marginals", "samples")
+
+
+def _searches(settings: as_core.Settings) -> list[list[dict[str, Any]]]:
+    """By annealing, and by abstraction sampling with each heuristic."""
+    if settings.heuristic:
+        return [[{}]]
+    return [[{}, *({"heuristic": heuristic.name} for heuristic in as_core.registry().all("heuristic"))]]
 
 
 @as_core.hookimpl
@@ -36,6 +45,12 @@ def as_solvers() -> list[as_core.Solver]:
             options=("effort", "steps"),
         ),
         as_core.Solver(
-            "search", "as_solvers.heaviest:solve", exact=True, sampled=True, gives="best", general=True
+            "search",
+            "as_solvers.heaviest:solve",
+            exact=True,
+            sampled=True,
+            gives="best",
+            general=True,
+            variants=_searches,
         ),
     ]

@@ -1,6 +1,7 @@
 """The solver ``search``, for the most probable assignment where elimination is out of reach.
 
-A probe anneals a colder copy of the model, and climbs from its best particle and from fresh starts. The upper
+A probe samples a colder copy of the model, by annealing or, given a heuristic, by abstraction sampling, which
+is there much like a beam search. It then climbs from its best assignment and from fresh starts. The upper
 bound comes from weighted mini-buckets on a far colder copy: no weight exceeds Z(β)^(1/β).
 """
 
@@ -24,8 +25,10 @@ WEAK_SHARE = 0.1  # of the tables are weaker than that one
 MOST_COOLING = 1e6
 BOUND_COOLING = 100.0  # how much colder again the bound's copy is
 ROUNDING = 1e-9  # relative, of the bound
-CLIMBING_WORK = 100  # of a probe's climbs, over that of laying the model out
-BOUND_SHARE, ORDER_SHARE = 0.5, 0.3
+CLIMBING_WORK = 100  # the most of a probe's climbs, over that of laying the model out
+LEAST_N_ABS = 32  # with fewer, the climbs would take nearly all of a probe's time
+RECORDED = ("heuristic", "i_bound", "options")
+BOUND_SHARE, ORDER_SHARE = 0.3, 0.3
 
 
 def _cooled(model: Model, beta: float) -> Model:
@@ -60,15 +63,17 @@ class Searcher:
 
     model: Model
     land: modes.Landscape
-    annealer: Any
-    """None if annealing declines the model."""
+    cold: Any
+    """A sampler of the colder copy; None if there is none."""
+    unit: int
+    """Its size when this one's is 1."""
 
     @property
     def size(self) -> int:
-        return self.annealer.size if self.annealer else 1
+        return max(1, self.cold.size // self.unit) if self.cold else 1
 
     def resized(self, size: int) -> "Searcher":
-        return attrs.evolve(self, annealer=self.annealer and self.annealer.resized(size))
+        return attrs.evolve(self, cold=self.cold and self.cold.resized(size * self.unit))
 
     def draw(
         self, seed: int, first: int, count: int, stop: Flags, keep: Keep | None = None
@@ -82,9 +87,11 @@ class Searcher:
             log_weights, zeros, _ = modes.weigh(self.model, values, stop)
             starts.append(values[np.lexsort((-log_weights, zeros))[:1]])
 
-        if self.annealer:
-            self.annealer.draw(int(generator.integers(2**63)), 0, 1, stop, keep=take_best)
-        known, seconds = np.vstack(starts), CLIMBING_WORK * modes.landscape_seconds(self.model)
+        seconds = CLIMBING_WORK * modes.landscape_seconds(self.model)
+        if self.cold:
+            nodes = self.cold.draw(int(generator.integers(2**63)), 0, 1, stop, keep=take_best).nodes
+            seconds = min(seconds, nodes * as_core.COSTS.kernel_step)
+        known = np.vstack(starts)
         found = np.vstack([known, modes.search(self.land, known, generator, seconds, stop).assignments])
         log_weights, zeros, _ = modes.weigh(self.model, found, stop)
         if stop[0]:
@@ -93,6 +100,14 @@ class Searcher:
         if keep:
             keep(found[best : best + 1], log_weights[best : best + 1])
         return Outcome(log_weights[best], log_weights[best], found.size, 1 / (1 + zeros.min()))
+
+
+def _cold_solution(cold: Model, settings: Settings, budget: Budget) -> Solution | None:
+    if not settings.heuristic:
+        return annealing.solve(cold, settings, budget)
+    without_beam = attrs.evolve(settings, options={**settings.options, "sampling.beam": 0})
+    sampling = as_core.registry().find("solver", "sampling")
+    return sampling.function(cold, without_beam, budget, query="samples")
 
 
 def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") -> Solution | None:
@@ -108,10 +123,10 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
     if log_upper == -math.inf:
         return Solution(log_z=-math.inf)
     land = modes.soften(model, budget.stop)
-    annealed = annealing.solve(_cooled(model, beta), settings, budget)
+    cold = _cold_solution(_cooled(model, beta), settings, budget)
     budget.require("the search")
-    return Solution(
-        sampler=Searcher(model, land, annealed and annealed.sampler),
-        log_upper=log_upper,
-        settings=annealed.settings if annealed else {},
-    )
+    if cold is None and not settings.heuristic and settings.solver in (None, "auto"):
+        return None  # the race has the heuristics to try
+    chosen = {key: cold.settings[key] for key in RECORDED if key in cold.settings} if cold else {}
+    searcher = Searcher(model, land, cold and cold.sampler, LEAST_N_ABS if settings.heuristic else 1)
+    return Solution(sampler=searcher, log_upper=log_upper, settings=chosen)
