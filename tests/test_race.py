@@ -133,6 +133,19 @@ def test_where_every_probe_dies_each_solver_gets_a_longer_set_up(race, still_clo
     assert result.solver == "late"
 
 
+def test_a_doubtful_leader_whose_probes_agree_is_set_up_with_other_seeds(race, still_clock):
+    seeds = []
+
+    def lucky(model, settings, budget):
+        seeds.append(settings.seed)
+        short = 0 if settings.seed in list(dict.fromkeys(seeds))[3:4] else 5
+        return Solution(sampler=LogNormal(still_clock, 0.01, short), doubtful=True)
+
+    result, _ = race([Solver("lucky", lucky, general=True)])
+    assert result.ln_z == pytest.approx(LOG_Z, abs=0.01)
+    assert as_core.estimate(MODEL, **result.settings).log10_mean == result.log10_mean
+
+
 def test_a_doubtful_winner_draws_few_wide_probes(race, still_clock):
     def wary(*_):
         return Solution(sampler=LogNormal(still_clock, 0.1), doubtful=True)

@@ -1,5 +1,6 @@
 """Rounds among the samplers, in which fewer and fewer entrants get more and more time."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
@@ -23,6 +24,9 @@ class Round(NamedTuple):
 
 FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
 LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
+RESTART = Round(0.04, 0.01)
+RESTART_SHARE, PATIENCE = 0.4, 6  # of the time, and of restarts that gain nothing
+AGREEING = 0.05  # the variance of the log of a pilot probe, and the nats that count as a gain
 LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
 LEAST_VARIANTS = 2  # of a solver, which are tried however late it is
@@ -33,6 +37,7 @@ WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # above which the final set-up is long.
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
+FIRST_RESTART_STREAM = 10  # negated, an index for ``pilot_seed`` that nothing else takes
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
 # more.
@@ -65,6 +70,7 @@ class Rounds:
         """Without their samplers. Their pilots are still evidence of ln Z."""
         self.solved: Entrant | None = None
         self.first_round = budget.share(FIRST_ROUND_SHARE)
+        self.restarts = itertools.count(FIRST_RESTART_STREAM)
         self.lanes = steward.lanes if budget.timed else 1
 
     def open(self) -> None:
@@ -80,6 +86,8 @@ class Rounds:
             self._thin(FINALISTS)
         if self.budget.timed and not self.alone:
             self._revive()
+        if self.budget.timed:
+            self._restart()
         if self.budget.timed and not self.reaches(GOOD):
             self._admit(FINAL)
             self._admit(LAST_CHANCE)
@@ -232,6 +240,22 @@ class Rounds:
         for batch in self._batches(hopeful):
             if self.field and not len(self.field[0].live):
                 self._advance(batch, LONG_FINAL, last=True)
+
+    def _restart(self) -> None:
+        """A doubtful leader whose probes agree can gain only from another set-up. Give it other seeds, until
+        several in a row have found no more of Z."""
+        share, fruitless = self.budget.share(RESTART_SHARE), 0
+        while self.field and not self.solved and fruitless < PATIENCE and share.left() > self._offer(RESTART):
+            leader = self.field[0]
+            if not leader.solution.doubtful or leader.variance > AGREEING:
+                return
+            seeds = [self.settings.pilot_seed(-next(self.restarts)) % 2**31 for _ in range(self.lanes)]
+            entries = [(leader.solver, {**leader.variant, "seed": seed}) for seed in seeds]
+            for new in self._entered(entries, RESTART):
+                higher = new and new.typical - 4 * new.margin > self.field[0].typical + AGREEING
+                fruitless = 0 if higher else fruitless + 1
+                self._join(new if higher else None)
+            self._thin(FINALISTS)
 
     def _thin(self, places: int) -> None:
         """Keep the best, with the last place for another solver's best, since solvers gain unequally from

@@ -129,6 +129,8 @@ class Steward:
             raise PluginError(f"{solver} is not declared exact, so its log_z is only an approximation")
         if not solution.third_parties:
             self.known = self.known.with_solution(solution)
+        if "seed" in variant:
+            solution = solution.amended(setup_seed=variant["seed"])
         if model is self.simplified.model:
             solution = attrs.evolve(solution, kept=self.simplified.kept)
         return Entrant(solver, variant, solution)
