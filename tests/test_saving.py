@@ -65,3 +65,17 @@ def test_a_plain_number_is_no_formula():
 
 def test_a_results_file_may_have_an_apostrophe_before_a_number():
     assert sheets.Record({"name": "'-1"}, "", ",").text("name") == "-1"
+
+
+def test_a_save_that_fails_midway_leaves_the_old_file(tmp_path, monkeypatch):
+    def broken(*_):
+        yield "MARKOV"
+        raise OSError(28, "No space left on device")
+
+    path = tmp_path / "model.uai.gz"
+    as_core.Model.from_ising([0.5], {}).save(path)
+    before = path.read_bytes()
+    monkeypatch.setattr("as_formats.saving._pieces", broken)
+    with pytest.raises(as_core.InputError, match="No space"):
+        as_core.Model.from_ising([1.5], {}).save(path)
+    assert path.read_bytes() == before

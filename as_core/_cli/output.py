@@ -92,15 +92,16 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise InputError(f"output file {path}: cannot be written: {cause}") from None
 
 
-def write_atomically(path: str | os.PathLike[str], text: str | Iterable[str]) -> None:
+def write_atomically(path: str | os.PathLike[str], text: str | Iterable[str | bytes]) -> None:
     """Replace a file's text in one step, keeping its permissions and any symbolic link to it.
 
-    The text may come in pieces, so that it need not be in memory whole.
+    The text may come in pieces, which may be bytes, so that it need not be in memory whole.
 
     A device, a pipe or an open descriptor is written in place. On failure it raises OSError, and a file
     keeps its old text.
     """
-    target, pieces = Path(path), map(str.encode, [text] if isinstance(text, str) else text)
+    target, parts = Path(path), [text] if isinstance(text, str) else text
+    pieces = (part.encode() if isinstance(part, str) else part for part in parts)
     descriptor = _descriptor(target)
     if descriptor is not None or not _replaceable(target):
         with open(target if descriptor is None else os.dup(descriptor), "wb") as stream:

@@ -1,13 +1,15 @@
 """Writing a model as UAI, or as LG, which has natural logs as entries."""
 
 import os
+import tempfile
 from collections.abc import Iterator
 from decimal import Decimal
+from pathlib import Path
 
 import numpy as np
 from xopen import xopen
 
-from as_core import Floats, InputError, Model, Reader
+from as_core import Floats, InputError, Model, Reader, write_atomically
 
 from .numbers import WIDE
 
@@ -63,7 +65,11 @@ def save(model: Model, path: str | os.PathLike[str]) -> None:
             f"model file {name}: UAI cannot hold a log beyond ±{_DECIMAL_LOGS:g}; save it as .LG"
         )
     try:
-        with xopen(name, "wt", threads=0, newline="\n") as stream:
-            stream.writelines(_pieces(model, as_logs))
+        with tempfile.TemporaryDirectory() as folder:
+            draft = Path(folder, Path(name).name)  # whose name chooses the compression
+            with xopen(draft, "wt", threads=0, newline="\n") as stream:
+                stream.writelines(_pieces(model, as_logs))
+            with draft.open("rb") as written:
+                write_atomically(name, written)
     except OSError as error:
         raise InputError(f"model file {name}: cannot be written: {error.strerror}") from None
