@@ -9,6 +9,7 @@ import attrs
 import numpy as np
 
 from .._basics.errors import PluginError, blaming
+from .._basics.footprint import array_bytes
 from .._model.model import Model
 from .._plugins.budget import Budget
 from .._plugins.kinds import Query, Solver
@@ -92,26 +93,6 @@ def _between_bounds(solution: Solution, solver: Solver, known: Certain) -> Solut
     return attrs.evolve(solution, log_z=log_z, approximate=True).noting("It gives only bounds.")
 
 
-def _array_bytes(root: Any) -> int:
-    """Of the arrays in a sampler's attributes, tuples and lists, however deep. Each counts once."""
-    total, seen, waiting = 0, set(), [root]
-    while waiting:
-        if id(item := waiting.pop()) in seen:
-            continue
-        seen.add(id(item))
-        if isinstance(item, np.ndarray) and isinstance(item.base, np.ndarray):
-            waiting.append(item.base)
-        elif isinstance(item, np.ndarray):
-            total += item.nbytes
-        elif isinstance(item, tuple | list):
-            waiting += item
-        elif attrs.has(type(item)):
-            waiting += attrs.astuple(item, recurse=False)
-        elif not callable(item) and not inspect.ismodule(item):
-            waiting += getattr(item, "__dict__", {}).values()
-    return total
-
-
 def call_solver(
     solver: Solver, model: Model, settings: Settings, budget: Budget, known: Certain, query: Query = "z"
 ) -> Solution | None:
@@ -131,7 +112,7 @@ def call_solver(
         if not (solution.log_z or 0) < math.inf:
             raise PluginError(f"{solver} returned a log_z of {solution.log_z}")
         if not solution.table_bytes:
-            solution = attrs.evolve(solution, table_bytes=_array_bytes(solution.sampler))
+            solution = attrs.evolve(solution, table_bytes=array_bytes(solution.sampler, beside=model))
         if not solver.exact and solution.sampler is not None:
             solution = attrs.evolve(solution, log_z=None)
         solution = attrs.evolve(

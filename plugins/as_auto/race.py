@@ -37,8 +37,8 @@ def race(steward: Steward, budget: Budget) -> Entrant | None:
     rounds = Rounds(steward, budget)
     rounds.open()
     for solver in gamblers if budget.timed else ():
-        worthwhile = LAST_GAMBLE * budget.left() > LEAST_LAST_GAMBLE and not rounds.reaches(GOOD_ENOUGH)
-        if worthwhile and (entrant := _try(steward, solver, rounds.free, LAST_GAMBLE)):
+        worthwhile = LAST_GAMBLE * budget.left() > LEAST_LAST_GAMBLE and not rounds.field.reaches(GOOD_ENOUGH)
+        if worthwhile and (entrant := _try(steward, solver, rounds.field.free, LAST_GAMBLE)):
             return entrant
     return rounds.finish()
 

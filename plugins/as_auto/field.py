@@ -1,0 +1,124 @@
+"""The entrants of a race: who leads, who stays in, and what the others' pilots say of the winner."""
+
+import attrs
+
+import as_core
+from as_core import Budget
+
+from .pilots import Entrant, final_variance, floor_of, ranked, sized
+from .steward import Steward
+
+# A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
+# more.
+PROMISING_LOSS, OUTCLASSED = 10.0, 4.0
+
+
+@attrs.define
+class Field:
+    steward: Steward
+    budget: Budget
+    running: list[Entrant] = attrs.field(factory=list)
+    """The best first."""
+    dropped: list[Entrant] = attrs.field(factory=list)
+    """Without their samplers. Their pilots are still evidence of ln Z."""
+    solved: Entrant | None = None
+    """One that turned out exact, which ends the race."""
+
+    @property
+    def leader(self) -> Entrant | None:
+        return self.running[0] if self.running and not self.solved else None
+
+    @property
+    def free(self) -> Budget:
+        """The budget, less the entrants' tables."""
+        return self.budget.holding(sum(entrant.solution.table_bytes for entrant in self.running))
+
+    @property
+    def floor(self) -> float:
+        return floor_of([*self.running, *self.dropped], self.steward.known.lower)
+
+    @property
+    def promising(self) -> bool:
+        return self.leader is not None and self.leader.loss(self.floor) < PROMISING_LOSS
+
+    def reaches(self, variance: float) -> bool:
+        """Whether the time left should bring ln of the leader's estimate to this variance, and it can be
+        trusted."""
+        if self.leader is None or not self.budget.timed:
+            return self.solved is not None
+        seconds = self.steward.paced(self.budget).work_left() * (self.steward.settings.workers or 1)
+        return (
+            not self.leader.solution.doubtful and final_variance(self.leader, self.floor, seconds) < variance
+        )
+
+    def join(self, entrant: Entrant | None) -> None:
+        if entrant and entrant.solution.log_z is not None:
+            self.solved = entrant
+        elif entrant:
+            self.running = ranked([*self.running, entrant], self.floor)
+
+    def replace(self, old: Entrant, new: Entrant | None, again: Entrant | None) -> None:
+        """Keep the better of an entrant's new set-up, which has the benefit of the doubt, and its old one."""
+        self.running.remove(old)
+        if new and new.solution.log_z is not None:
+            self.solved = new
+            return
+        for place, entrant in enumerate(ranked([e for e in (new, again) if e], self.floor, favourite=new)):
+            (self._drop if place else self.join)(entrant)
+
+    def _drop(self, entrant: Entrant) -> None:
+        self.dropped.append(attrs.evolve(entrant, solution=as_core.Solution()))
+
+    def thin(self, places: int) -> None:
+        """Keep the best, with the last place for another solver's best, since solvers gain unequally from
+        time.
+
+        Behind a promising leader, any that is far behind drops out. Behind a poor one, the dead entrant that
+        got furthest stays too. Behind a dead one, so does each solver's, since they measure the way
+        differently.
+        """
+        if (leader := self.leader) is None:
+            return
+        floor, promising = self.floor, self.promising
+        limit = OUTCLASSED * (leader.loss(floor) + 1)
+        hopeful = [entrant for entrant in self.running if not promising or entrant.loss(floor) <= limit]
+        kept, others = hopeful[: places - 1], hopeful[places - 1 :]
+        kept += sorted(others, key=lambda e: (not len(e.live), any(e.solver is k.solver for k in kept)))[:1]
+        kept += [entrant for entrant in hopeful if not len(entrant.live)][:1]
+        if not len(leader.live):
+            kept += {entrant.solver.name: entrant for entrant in reversed(self.running)}.values()
+        for entrant in self.running:
+            if entrant not in kept:
+                self._drop(entrant)
+        self.running = [entrant for entrant in self.running if entrant in kept]
+
+    def winner(self) -> Entrant | None:
+        """At its final size. If a third party has a hand in it, a built-in one is kept in reserve."""
+        if (leader := self.leader) is None:
+            return self.solved
+        built_in = next((entrant for entrant in self.running if not entrant.solution.third_parties), leader)
+        return attrs.evolve(
+            self._sized(leader), reserve=None if built_in is leader else self._sized(built_in)
+        )
+
+    def _sized(self, entrant: Entrant) -> Entrant:
+        steward, rivals = self.steward, [e for e in [*self.running, *self.dropped] if e is not entrant]
+        entrant = sized(entrant, self.floor, steward.settings, steward.paced(self.budget), steward.query)
+        log_rival = floor_of(
+            [rival for rival in rivals if len(rival.live) > 3], steward.known.lower, margins=4
+        )
+        # Another general solver's doubt is about the model, such as modes that it may hide. That holds
+        # against the winner too, unless the winner's pilots are clearly higher.
+        doubtful = entrant.solution.doubtful or any(
+            rival.solution.doubtful and rival.typical + rival.margin > entrant.typical
+            for rival in self.running
+            if rival.solver.general and rival.solver is not entrant.solver
+        )
+        solution = attrs.evolve(
+            entrant.solution, log_pilots=entrant.log_values, log_rival=log_rival, doubtful=doubtful
+        )
+        size = f"{'nAbs' if entrant.solver.sweeps else 'size'} {entrant.sampler.size:,}"
+        why = f", the best of {len(rivals) + 1} on pilot probes" if rivals else ""
+        return attrs.evolve(
+            entrant, solution=solution.noting(f"Sampled by {entrant.solver.name!r} at {size}{why}.")
+        )
