@@ -146,6 +146,25 @@ def test_a_doubtful_leader_whose_probes_agree_is_set_up_with_other_seeds(race, s
     assert as_core.estimate(MODEL, **result.settings).log10_mean == result.log10_mean
 
 
+def test_uneven_pilots_that_reach_above_an_even_leader_get_wide_probes(race, still_clock):
+    result, _ = race(
+        confined=lambda _: LogNormal(still_clock, 10, short=3), uneven=lambda _: LogNormal(still_clock, 600)
+    )
+    assert result.solver == "uneven"
+
+
+def test_dead_pilots_behind_a_poor_leader_get_wide_probes(race, still_clock):
+    @attrs.frozen
+    class Slow(LogNormal):
+        def draw(self, seed, first, count, stop):
+            return Probes(
+                super().draw(seed, first, count, stop).log_values - (math.inf if self.size < 1000 else 0)
+            )
+
+    result, _ = race(poor=lambda _: LogNormal(still_clock, 1e5), slow=lambda _: Slow(still_clock, 100))
+    assert result.solver == "slow"
+
+
 def test_a_doubtful_winner_draws_few_wide_probes(race, still_clock):
     def wary(*_):
         return Solution(sampler=LogNormal(still_clock, 0.1), doubtful=True)

@@ -11,6 +11,7 @@ from .steward import Steward
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
 # more.
 PROMISING_LOSS, OUTCLASSED = 10.0, 4.0
+CHALLENGE = 0.3  # nats
 
 
 @attrs.define
@@ -60,22 +61,34 @@ class Field:
     def replace(self, old: Entrant, new: Entrant | None, again: Entrant | None) -> None:
         """Keep the better of an entrant's new set-up, which has the benefit of the doubt, and its old one."""
         self.running.remove(old)
-        if new and new.solution.log_z is not None:
-            self.solved = new
-            return
-        for place, entrant in enumerate(ranked([e for e in (new, again) if e], self.floor, favourite=new)):
+        entrants = [entrant for entrant in (new, again) if entrant]
+        exact = [entrant for entrant in entrants if entrant.solution.log_z is not None]
+        for place, entrant in enumerate(exact or ranked(entrants, self.floor, favourite=new)):
             (self._drop if place else self.join)(entrant)
 
     def _drop(self, entrant: Entrant) -> None:
         self.dropped.append(attrs.evolve(entrant, solution=as_core.Solution()))
+
+    def challengers(self) -> list[Entrant]:
+        """The best of each other solver, if its pilots' mean lies above the leader's, or if its pilots have
+        died behind a poor leader. Such pilots may have been too small to show what it can do."""
+        if (leader := self.leader) is None:
+            return []
+        bests = {entrant.solver.name: entrant for entrant in reversed(self.running)}
+        bar = as_core.log_mean(leader.log_values) + CHALLENGE
+        return [
+            entrant
+            for entrant in bests.values()
+            if entrant is not leader
+            and (as_core.log_mean(entrant.log_values) > bar if len(entrant.live) else not self.promising)
+        ]
 
     def thin(self, places: int) -> None:
         """Keep the best, with the last place for another solver's best, since solvers gain unequally from
         time.
 
         Behind a promising leader, any that is far behind drops out. Behind a poor one, the dead entrant that
-        got furthest stays too. Behind a dead one, so does each solver's, since they measure the way
-        differently.
+        got furthest stays too. So do the :meth:`challengers`.
         """
         if (leader := self.leader) is None:
             return
@@ -85,8 +98,7 @@ class Field:
         kept, others = hopeful[: places - 1], hopeful[places - 1 :]
         kept += sorted(others, key=lambda e: (not len(e.live), any(e.solver is k.solver for k in kept)))[:1]
         kept += [entrant for entrant in hopeful if not len(entrant.live)][:1]
-        if not len(leader.live):
-            kept += {entrant.solver.name: entrant for entrant in reversed(self.running)}.values()
+        kept += self.challengers()
         for entrant in self.running:
             if entrant not in kept:
                 self._drop(entrant)

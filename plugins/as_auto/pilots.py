@@ -12,7 +12,7 @@ import numpy as np
 import as_core
 from as_core import Budget, Drawn, Floats, Query, Sampler, Settings, Solution, Solver
 
-PILOT_PROBES = 8
+PILOT_PROBES, WIDE_PROBES = 8, 2
 UNTIMED_PILOT_N_ABS, UNTIMED_N_ABS = 256, 1024
 MOST_GROWTH = 8  # at a step, since a small probe is mostly overhead and says little of a large one's time
 LEAST_GROWTH = 1 / 64
@@ -150,6 +150,12 @@ def retimed(entrant: Entrant, settings: Settings, budget: Budget, seed: int, che
     if wide.exact:
         return wide
     return attrs.evolve(entrant, cost=wide.cost * entrant.sampler.size / wide.sampler.size)
+
+
+def widened(entrant: Entrant, settings: Settings, budget: Budget, seed: int, check: Check) -> Entrant:
+    """The entrant as a few probes that fill the budget show it."""
+    wide = entrant.resized(entrant.sampler.size * budget.work_left() / entrant.cost / WIDE_PROBES)
+    return _drawn(wide, settings, attrs.evolve(budget, deadline=budget.limit), WIDE_PROBES, seed, check)
 
 
 def final_variance(entrant: Entrant, floor: float, seconds: float) -> float:

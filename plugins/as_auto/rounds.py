@@ -8,7 +8,7 @@ import as_core
 from as_core import Budget, Solver
 
 from .field import Field
-from .pilots import Entrant, retimed
+from .pilots import Entrant, retimed, widened
 from .steward import Steward
 
 
@@ -32,6 +32,7 @@ WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # above which the final set-up is long.
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
+CHALLENGE_SHARE = 0.08
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 
 RESTART, RESTARTS_SHARE = Round(0.04, 0.01), 0.4
@@ -62,6 +63,7 @@ class Rounds:
         """Those that have not been set up yet, each with the seconds that it has found too few."""
         self.alone = len(self.waiting) == 1 and not self.solvers[0].variants
         self.first_round = budget.share(FIRST_ROUND_SHARE)
+        self.challenged: list[Solver] = []
         self.lanes = steward.lanes if budget.timed else 1
 
     def open(self) -> None:
@@ -78,12 +80,14 @@ class Rounds:
                 self._advance(batch, SECOND, pilot_again=True)
             self._admit(SECOND)
             field.thin(FINALISTS)
+            self._challenge()
             self._revive()
         self._restart()
         if not field.reaches(GOOD):
             self._admit(FINAL)
             self._admit(LAST_CHANCE)
         self._advance(field.running[: self.lanes], FINAL if field.reaches(POOR) else LONG_FINAL)
+        self._challenge()
 
     def finish(self) -> Entrant | None:
         """The winner at its final size."""
@@ -164,6 +168,14 @@ class Rounds:
             if not self.field.solved:
                 new = successors.get(old)
                 self.field.replace(old, new, self._piloted(old, round_) if pilot_again and not new else old)
+
+    def _challenge(self) -> None:
+        """Give each challenger a few wide probes, once. One that sweeps gains more from a set-up."""
+        for old in self.field.challengers():
+            if old.solver not in self.challenged and (len(old.live) or not old.solver.sweeps):
+                self.challenged.append(old.solver)
+                wide = self.steward.piloted(old, self.budget, CHALLENGE_SHARE * self.budget.left(), widened)
+                self.field.replace(old, None, wide if wide and len(wide.live) else old)
 
     def _revive(self) -> None:
         """While every probe has died, give each solver a long set-up in turn, the most hopeful first."""
