@@ -157,6 +157,51 @@ def test_merging_makes_a_probe_as_wide_as_the_contexts_exact():
     assert plain != pytest.approx([exact] * 3, abs=1e-3)
 
 
+def side_branches(seed, hub, side):
+    """A clique that has a smaller one hanging from its last variable, beside a longer path."""
+    clique, path = range(hub - 1, hub + side), range(hub + side, hub + 2 * side + 1)
+    scopes = [(a, b) for each in (range(hub), clique) for a in each for b in each if a < b]
+    scopes += [(v, path[-1]) for v in (*range(hub), *path[:-1])] + list(itertools.pairwise(path))
+    return branching_model(seed, [2] * (path[-1] + 1), scopes, zeros=0)
+
+
+def unshared(sampler):
+    return attrs.evolve(sampler, plan=sampler.plan._replace(branch_reads=sampler.plan.branch_reads[:0]))
+
+
+@pytest.mark.parametrize("abstraction", ["equalDistQB4", "simpleHB"])
+def test_sharing_a_branch_keeps_the_expectation(abstraction, monkeypatch):
+    model = side_branches(0, hub=2, side=2)
+    sampler = sampler_of(model, heuristic=no_heuristic, abstraction=abstraction, merge=True, n_abs=3)
+    mean, variance = enumerate_sweep(sampler, monkeypatch)
+    assert mean == pytest.approx(math.exp(brute_force(model)), rel=1e-10)
+    assert variance != pytest.approx(enumerate_sweep(unshared(sampler), monkeypatch)[1], rel=1e-3)
+
+
+def test_a_shared_branch_needs_room_only_for_its_own_contexts():
+    model = side_branches(1, hub=2, side=4)
+    sampler, exact = sampler_of(model, heuristic=no_heuristic, merge=True, n_abs=16), brute_force(model)
+    levels = slice(2, 6)  # the side branch
+    assert sampler.plan.levels["push"][levels].tolist() == [True, False, False, False]
+    for each, is_exact in ((sampler, True), (unshared(sampler), False)):
+        steps = []
+        attrs.evolve(each, observer=steps.append).draw(0, 0, 1, GO)
+        assert is_exact != any(step.variable in sampler.variables[levels] for step in steps)
+    assert sampler.resized(64).draw(0, 0, 1, GO).log_values[0] == pytest.approx(exact)
+
+
+def test_the_only_solution_may_have_a_tiny_share_of_a_branch():
+    """The node with x0 = x1 = 1 falls 1e-125 behind. The branch of x2 and x3 then costs 1e-125 twice where
+    x1 = 1, and the branch of x4 to x6 rules out every other node."""
+    small, no = -125 * math.log(10), -np.inf
+    costly, both = [[0, 0], [small, small]], [[no, no], [no, 0]]
+    factors = [((0, 1), [[0, 0], [0, small]]), ((1, 2), costly), ((1, 3), costly), ((2, 3), np.zeros((2, 2)))]
+    factors += [((0, 6), both), ((1, 6), both), ((5, 6), both), ((4, 5), both)]
+    model = as_core.Model.from_factors([2] * 7, factors, log=True)
+    sampler = sampler_of(model, heuristic=no_heuristic, merge=True, n_abs=64)
+    assert sampler.draw(0, 0, 1, GO).log_values[0] == pytest.approx(3 * small + math.log(4), rel=1e-12)
+
+
 def test_a_context_may_fill_several_words():
     """Every variable copies the first, so there are three solutions however wide the context is."""
     rng, n = np.random.default_rng(0), 80

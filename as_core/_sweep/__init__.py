@@ -15,6 +15,7 @@ At each level of a probe, in the arrays of ``workspace``:
 - ``abstract`` shows them to the plugins and draws the representatives, after ``sort`` has ordered them by μ.
 - ``steering`` applies a look-ahead around that draw.
 - ``frontier`` makes the survivors the next frontier, and opens the branches of the pseudo tree.
+- ``sharing`` lets the ancestors that face the same branch sample it together.
 
 For marginals and samples, ``recording`` notes each node's fate, and ``backward`` reads that record.
 ``linking`` hands the plugins to the driver, and ``sampler`` is what the rest of the core sees.

@@ -97,7 +97,7 @@ def draw_representatives(work: Workspace, cuts: Ints, m: int, n_abs: int) -> int
     if len(cuts) > n_abs:
         raise ValueError("it returned more than n_abs cuts")
     ends, order, live_q = raw(cuts), raw(work.sort.order), raw(work.live_q)
-    backwards, first = 0, 0
+    backwards = 0
     for state in range(1, len(cuts)):
         backwards += ends[state] < ends[state - 1]
     if backwards or (len(cuts) and ends[0] < 0):
@@ -106,7 +106,11 @@ def draw_representatives(work: Workspace, cuts: Ints, m: int, n_abs: int) -> int
         raise ValueError("its last cut must be len(mu)")
     picks, q, running = raw(work.picks), raw(work.q), raw(work.sort.spare_mu)
     counter, count = work.draws[0], 0  # the stream's state, kept in a register until the end
-    for state in range(len(cuts)):
+    while count < len(cuts) and ends[count] == count + 1:  # the first states often hold one node each
+        picks[count], q[count] = order[count], live_q[order[count]]
+        count += 1
+    first = count
+    for state in range(count, len(cuts)):
         end = ends[state]
         if end > first:
             total, drawn = live_q[order[first]], first

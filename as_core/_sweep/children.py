@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from .._compile.intrinsics import INDEX_BLOCK, index_block, raw
+from .._compile.pairs import multiply_pair
 from .decorators import inlined, out_of_line
 from .frontier import open_branch
 from .nodes import frame
@@ -79,16 +80,17 @@ def _multiply(plan: Plan, work: Workspace, k: int, size: int) -> None:
     q, slots, index, ratios = raw(work.q), raw(work.slot_q), raw(work.scratch), raw(plan.ratios)
     for lookup in range(first, plan.group_ptr[k * N_GROUPS + RATIO + 1]):
         _locate(plan, work, lookup)
-        if lookup == first:
+        if size == 2 and lookup == first:  # binary variables are common, and gain by having no inner loop
             for i in range(n):
-                row, parent = index[i], q[i]
-                for x in range(size):
-                    slots[i * size + x] = parent * ratios[row + x]
+                multiply_pair(slots, 2 * i, ratios, index[i], q[i])
+        elif size == 2:
+            for i in range(n):
+                multiply_pair(slots, 2 * i, ratios, index[i], None)
         else:
-            for i in range(n):
-                row = index[i]
-                for x in range(size):
-                    slots[i * size + x] *= ratios[row + x]
+            for x in range(size):
+                for i in range(n):
+                    so_far = q[i] if lookup == first else slots[i * size + x]
+                    slots[i * size + x] = so_far * ratios[index[i] + x]
 
 
 @out_of_line
@@ -108,15 +110,13 @@ def generate_children(plan: Plan, work: Workspace, k: int) -> None:
     """Fill the slots: q(child) = q(parent) · c(child) · h(child) / h(the OR node)."""
     state, level = work.state[0], plan.levels[k]
     if level.push:
-        open_branch(plan, work)
+        open_branch(plan, work, k)
     if state.trailing:
         _inherit(work, TRAIL, level.size)
     if (plan.needs_g or plan.needs_h) and not level.leaf:
         _track_columns(plan, work, k)
     if level.steep:
         _multiply_steep(plan, work, k)
-    elif level.size == 2:
-        _multiply(plan, work, k, 2)  # compiled apart, with the inner loop unrolled
     else:
         _multiply(plan, work, k, level.size)
     state.size = level.size

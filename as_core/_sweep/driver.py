@@ -73,7 +73,7 @@ def run_probes(
                     level = describe(plan, work, shown, k, m, seed, False)
                 if rules.steers:
                     state[0]["calling"] = LOOKAHEAD
-                    steer(look_ahead(level, rng), m, live_q, work.live_psi)  # ``level.q`` is a view of this
+                    steer(work, look_ahead(level, rng), m)  # ``level.q`` is a view, and shows the change
                 if rules.resamples:
                     state[0]["calling"] = PARTITIONER
                     if rules.with_level:
@@ -97,7 +97,7 @@ def run_probes(
                     count = draw_representatives(work, cuts, m, n_abs)
                 state[0]["calling"] = CORE
                 if rules.steers:
-                    unsteer(work.q, work.picks, count, work.live_psi, space.spare_mu)
+                    unsteer(work, count)
                 if watch is not None:
                     watch(first + p, k, m, None if rules.resamples else cuts, count, True)
             advance(plan, work, record, k, count)

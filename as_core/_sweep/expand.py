@@ -3,7 +3,7 @@
 import math
 
 from .._compile.algebra import vector_exp, vector_log
-from .._compile.intrinsics import raw
+from .._compile.intrinsics import bits_of, raw
 from .children import generate_children
 from .decorators import called_by_driver, inlined, out_of_line
 from .layout import ANCESTOR_MASK
@@ -11,7 +11,8 @@ from .merging import add_up, group_equal
 from .nodes import child_code, frame, slot_of
 from .plan import Plan
 from .recording import record_shares
-from .workspace import N_NODES, TRAIL, Record, Workspace
+from .sharing import share_out
+from .workspace import N_NODES, POOLED, TRAIL, Record, Workspace
 
 # A level that is not steep multiplies q by at least exp(LOG_FLOOR), so a q above TINY cannot underflow.
 # The level is rescaled when some q leaves [TINY, LARGE], or when every q is below SMALL.
@@ -33,37 +34,46 @@ def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) 
             group[i] = words[i] & ANCESTOR_MASK
         state.top -= 1
         state.n, state.size = work.frames[state.top, N_NODES], 1
-    added = level.leaf or (level.merges and n > 1 and group_equal(plan, work, k))
+    added = level.leaf or (level.merges and n > 1 and group_equal(work, plan.keep[k], level.n_words))
     if added:
         add_up(work, n, size, level.leaf)
+    if level.leaf and work.frames[state.top, POOLED]:
+        share_out(work)
     if len(record.level_ptr):
         record_shares(work, record, k, n, size, level.leaf, added)
-    if by_value:  # constant arguments let each case be compiled apart
-        m = _list_live(work, state.size, True)
-    else:
-        m = _list_live(work, 2, False) if state.size == 2 else _list_live(work, state.size, False)
-    q, outside, not_small = raw(work.live_q), 0, 0
-    for j in range(m):
-        outside += (q[j] < TINY) | (q[j] > LARGE)
-        not_small += q[j] > SMALL
-    if m > 0 and (state.trailing or outside > 0 or not_small == 0):
+    m = _list_live(work, by_value)
+    q, low, high = raw(work.live_q), bits_of(math.inf), 0
+    for j in range(m):  # positive floats sort as their bits do, which vectorises
+        low, high = min(low, bits_of(q[j])), max(high, bits_of(q[j]))
+    if m > 0 and (state.trailing or low < bits_of(TINY) or not bits_of(SMALL) < high <= bits_of(LARGE)):
         _rescale(work, m)
     return m
 
 
 @inlined
-def _list_live(work: Workspace, size: int, by_value: bool) -> int:
+def _append(work: Workspace, m: int, q: float, code: int) -> int:
+    """List a child, and return the new count. The next child overwrites a dead one, which spares a branch."""
+    raw(work.live_q)[m], raw(work.live_node)[m] = q, code
+    return m + (bits_of(q) != 0)
+
+
+@inlined
+def _list_live(work: Workspace, by_value: bool) -> int:
     """List the children whose q is positive, in order of parent, or ``by_value``.
 
     Listing by value at every level keeps the frontier sorted by its latest variables, as resamplers want.
     """
-    slots, q, node, n, m = raw(work.slot_q), raw(work.live_q), raw(work.live_node), work.state[0].n, 0
-    for slow in range(size if by_value else n):
-        for fast in range(n if by_value else size):
-            i, x = (fast, slow) if by_value else (slow, fast)
-            q[m] = value = slots[i * size + x]
-            node[m] = child_code(i, x)
-            m += value > 0  # the next child overwrites a dead one, which spares a branch
+    slots, n, size, m = raw(work.slot_q), work.state[0].n, work.state[0].size, 0
+    if by_value or size == 1:
+        for x in range(size):
+            for i in range(n):
+                m = _append(work, m, slots[i * size + x], child_code(i, x))
+    else:
+        for i in range(n):
+            m = _append(work, m, slots[i * size], child_code(i, 0))
+            m = _append(work, m, slots[i * size + 1], child_code(i, 1))
+            for x in range(2, size):  # a binary variable needs no inner loop
+                m = _append(work, m, slots[i * size + x], child_code(i, x))
     return m
 
 

@@ -11,7 +11,8 @@ from .layout import ANCESTOR_MASK
 from .nodes import VALUE_MASK, frame, parent_of, slot_of, true_log
 from .plan import GRID, Plan
 from .recording import record_survivors
-from .workspace import FRAME, LOG_G, LOG_H, LOG_R, N_COLUMNS, N_NODES, TRAIL, Record, Workspace
+from .sharing import pool
+from .workspace import FRAME, LOG_G, LOG_H, LOG_R, N_COLUMNS, N_NODES, POOLED, TRAIL, Record, Workspace
 
 ALL_BITS = -1
 
@@ -25,11 +26,11 @@ def start(plan: Plan, work: Workspace, seed: int, probe: int) -> None:
     work.frames[0, FRAME], work.q[0] = 0, 1.0
     work.columns[0, LOG_G, 0], work.columns[0, LOG_R, 0] = plan.log_constant, 0.0
     work.columns[0, LOG_H, 0] = np.rint((plan.log_root - plan.log_constant) * GRID) / GRID
-    open_branch(plan, work)
+    open_branch(plan, work, 0)
 
 
 @out_of_line
-def open_branch(plan: Plan, work: Workspace) -> None:
+def open_branch(plan: Plan, work: Workspace, k: int) -> None:
     """Set the frontier aside, and carry on with a copy of it.
 
     Each copy holds the index of its original in its ancestor bits. Its descendants inherit those, so that
@@ -37,8 +38,7 @@ def open_branch(plan: Plan, work: Workspace) -> None:
     """
     state, original = work.state[0], frame(work)
     work.frames[state.top, N_NODES] = n = state.n
-    state.top += 1
-    work.frames[state.top, FRAME] = copy = 2 * state.top
+    copy = 2 * (state.top + 1)
     for word in range(work.words.shape[1]):
         source, target = raw(work.words[original, word]), raw(work.words[copy, word])
         for i in range(n):
@@ -52,6 +52,9 @@ def open_branch(plan: Plan, work: Workspace) -> None:
         # r / q, which ``advance`` multiplies by the new q when the branch ends.
         for i in range(n):
             work.columns[original, LOG_R, i] -= true_log(state, work.q[i], work.columns[original, TRAIL, i])
+    work.frames[state.top, POOLED] = len(plan.branch_reads) > 0 and pool(plan, work, k)
+    state.top += 1
+    work.frames[state.top, FRAME] = copy
 
 
 @called_by_driver
@@ -69,7 +72,9 @@ def advance(plan: Plan, work: Workspace, record: Record, k: int, count: int) -> 
         keep, shift = ALL_BITS if level.leaf else plan.keep[k, word], level.shift
         value_mask = VALUE_MASK if word == level.word else 0  # only one word takes the level's own value
         for j in range(count):
-            children[j] = (parents[parent_of(chosen[j])] & keep) | ((chosen[j] & value_mask) << shift)
+            children[j] = parents[parent_of(chosen[j])]
+        for j in range(count):  # apart from the loop above, this one vectorises
+            children[j] = (children[j] & keep) | ((chosen[j] & value_mask) << shift)
     for column in range(N_COLUMNS):
         needed = plan.needs_g if column == LOG_G else plan.needs_h
         if state.trailing if column == TRAIL else needed:

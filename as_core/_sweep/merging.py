@@ -4,25 +4,25 @@ import math
 
 import numpy as np
 
+from .._basics.arrays import Ints
 from .._compile.intrinsics import bit_length, raw
 from .._compile.streams import GOLDEN
-from .decorators import inlined
+from .decorators import inlined, out_of_line
 from .nodes import frame
-from .plan import Plan
 from .workspace import TRAIL, Workspace
 
 EMPTY = -1
 FOLD = np.uint64(29)  # a product carries bits only upwards, so the hash first shifts the high ones down
 
 
-@inlined
-def group_equal(plan: Plan, work: Workspace, k: int) -> bool:
-    """Group the parents that agree on everything that their children keep. True if any two do.
+@out_of_line
+def group_equal(work: Workspace, masks: Ints, n_words: int) -> bool:
+    """Group the frontier's nodes that agree on these bits of their first words. True if any two do.
 
-    ``work.group`` gets the first parent of each one's group, found in a hash table with linear probing.
+    ``work.group`` gets the first node of each one's group, found in a hash table with linear probing.
     """
-    n, n_words, words = work.state[0].n, plan.levels[k].n_words, work.words[frame(work)]
-    keep, digest, group, table = raw(plan.keep[k]), raw(work.scratch), raw(work.group), raw(work.hashed)
+    n, words = work.state[0].n, work.words[frame(work)]
+    keep, digest, group, table = raw(masks), raw(work.scratch), raw(work.group), raw(work.hashed)
     for word in range(n_words):
         row, mask = raw(words[word]), keep[word]
         for i in range(n):

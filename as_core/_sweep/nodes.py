@@ -9,7 +9,7 @@ from typing import Any
 
 from .._compile.intrinsics import raw
 from .decorators import inlined
-from .workspace import Workspace
+from .workspace import FRAME_COLUMNS, Workspace
 
 VALUE_BITS = 32
 VALUE_MASK = (1 << VALUE_BITS) - 1
@@ -34,7 +34,7 @@ def slot_of(code: int, size: int) -> int:
 @inlined
 def frame(work: Workspace) -> int:
     """The frame that holds the frontier: ``work.frames[top, FRAME]``, without the test of the index."""
-    return raw(work.frames)[2 * work.state[0].top]
+    return raw(work.frames)[FRAME_COLUMNS * work.state[0].top]
 
 
 @inlined

@@ -54,6 +54,8 @@ class Plan(NamedTuple):
     """Rows of (word, shift, mask, stride): where a node keeps a variable, and its stride in a table."""
     keep: Ints
     """Shape (levels, words): the bits that a level's nodes inherit from their parents."""
+    branch_reads: Ints
+    """Likewise: the bits of its ancestors that a branch which starts there reads. Empty if none is shared."""
     ratios: Floats
     logs: Floats
     """The factors and the messages, if g, h or r is needed."""
@@ -180,6 +182,24 @@ def _levels(walk: Walk, sizes: Ints, ratios: Ratios, layout: Layout) -> Any:
     return levels
 
 
+def nesting(levels: Any) -> Ints:
+    """How many branches are open at each level, besides the root's."""
+    return np.cumsum(levels["push"].astype(int) - np.r_[False, levels["leaf"][:-1]])
+
+
+def _branch_reads(levels: Any, group_ptr: Ints, lookups: Ints, fields: Ints, keep: Ints) -> Ints:
+    """``Plan.branch_reads``: the union of what the levels of each branch read."""
+    reader = np.repeat(np.arange(len(levels)), np.diff(group_ptr[::N_GROUPS]))
+    reader, reads = np.repeat(reader, lookups[:, N_FIELDS]), np.zeros_like(keep)
+    np.bitwise_or.at(reads, (reader, fields[:, WORD]), fields[:, MASK] << fields[:, SHIFT])
+    # Among the branches of one nesting, the i-th start goes with the i-th end. The last leaf ends the root's.
+    nested, marked = nesting(levels), (np.flatnonzero(levels["push"]), np.flatnonzero(levels["leaf"])[:-1])
+    first, last = (each[np.argsort(nested[each], kind="stable")] for each in marked)
+    below = np.bitwise_or.reduceat(reads, np.c_[first, last + 1].ravel())[::2]
+    reads[first] |= below & keep[first]  # other bits belong to the branch's own variables
+    return reads
+
+
 def walk_of(model: Model, tree: PseudoTree, ratios: Ratios, chain: bool, skip_exact: bool) -> Walk:
     """Over the variables that have several values, a table or a child."""
     free = (model.domain_sizes > 1) | (np.diff(ratios.level_ptr) > 0)
@@ -227,10 +247,16 @@ def make_plan(
     group_ptr, lookups, fields, layout, last_use = _tabulate(wanted, walk, sizes)
 
     levels = _levels(walk, sizes, ratios, layout)
+    branch_reads = layout.keep[:0]
     if merge and not (needs_g or "log_r" in needs):
-        # Parents can be equal once a variable has been read for the last time, or a branch has ended.
-        levels["merges"][last_use] = True
+        # Parents can be equal once a branch has ended, or a variable of their own branch has been read for
+        # the last time. They never are where a branch starts, since each is then its own ancestor.
+        nested = nesting(levels)
+        levels["merges"][last_use[nested[last_use] == nested]] = True
         levels["merges"][1:] |= levels["leaf"][:-1]
+        levels["merges"] &= ~levels["push"]
+        if skip_exact and levels["push"].any():  # the backward pass cannot follow a shared branch
+            branch_reads = _branch_reads(levels, group_ptr, lookups, fields, layout.keep)
     context_variables = np.zeros(len(lookups) if len(members) else 0, np.int64)
     if len(members):
         is_context = np.tile(np.arange(N_GROUPS) == CONTEXT, len(levels))
@@ -241,6 +267,7 @@ def make_plan(
         lookups,
         fields,
         layout.keep,
+        branch_reads,
         ratios.values,
         logs,
         context_variables,

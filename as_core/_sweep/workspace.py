@@ -15,7 +15,7 @@ import numpy as np
 from .._basics.arrays import Floats, Ints, Words
 from .._compile.intrinsics import INDEX_BLOCK
 from .._compile.streams import Stream
-from .plan import CONTEXT, N_GROUPS, Plan
+from .plan import CONTEXT, N_GROUPS, Plan, nesting
 from .sort import SortSpace
 
 STATE = np.dtype(
@@ -37,7 +37,7 @@ STATE = np.dtype(
 # The columns of a node. It does not keep log w, which is worked out only to be shown.
 TRAIL, LOG_G, LOG_H, LOG_R, LOG_W = range(5)
 N_COLUMNS = 4
-FRAME, N_NODES = range(2)  # the columns of ``Workspace.frames``
+FRAME, N_NODES, POOLED, FRAME_COLUMNS = range(4)  # the columns of ``Workspace.frames``
 STAGGER = 24  # entries added to a row, so that rows whose length is a power of two do not share cache sets
 
 
@@ -80,7 +80,11 @@ class Workspace(NamedTuple):
     rng: Stream
     """The plugins' stream."""
     frames: Ints
-    """For each open branch: which of its two frames holds the frontier, and how many nodes that has."""
+    """For each open branch: which of its two frames holds the frontier, how many nodes that has, and whether
+    they have pooled their q for the branch below."""
+    leaders: Ints
+    shares: Floats
+    """Both of shape (open branches, nodes): with whom each node has pooled its q, and its share of that."""
     words: Ints
     """Shape (frames, words, nodes): packed contexts."""
     columns: Floats
@@ -122,7 +126,7 @@ def _padded(n: int) -> int:
 def _shapes(plan: Plan, n_abs: int) -> tuple[int, int, int, int]:
     """Room for nodes, for children, for open branches and for a context."""
     levels = plan.levels
-    open_branches = 2 + int(np.cumsum(levels["push"].astype(int) - np.r_[False, levels["leaf"][:-1]]).max())
+    open_branches = 2 + int(nesting(levels).max())
     context = int(np.diff(plan.group_ptr)[CONTEXT::N_GROUPS].max())
     return _padded(n_abs), _padded(n_abs * int(levels["size"].max())), open_branches, context
 
@@ -132,7 +136,7 @@ def bytes_per_state(plan: Plan, record: bool) -> int:
     _, _, open_branches, context = _shapes(plan, 1)
     sizes, words = plan.levels["size"], plan.keep.shape[1]
     per_child = 168 + 4 * context + 8 * words * (context > 0)
-    per_node = 2 * open_branches * 8 * (words + N_COLUMNS) + 48  # its frames, and the arrays beside them
+    per_node = 2 * open_branches * 8 * (words + N_COLUMNS + 1) + 48  # its frames, and the arrays beside them
     recorded = (4 + 8) * int(sizes.sum()) * record  # a successor and a share for each child of each level
     return per_node + per_child * int(sizes.max()) + recorded
 
@@ -144,7 +148,9 @@ def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Works
         state=np.zeros(1, STATE),
         draws=np.zeros(1, np.uint64),
         rng=Stream(np.zeros(1, np.uint64)),
-        frames=np.zeros((open_branches, 2), np.int64),
+        frames=np.zeros((open_branches, FRAME_COLUMNS), np.int64),
+        leaders=np.empty((open_branches, nodes), np.int64),
+        shares=np.empty((open_branches, nodes)),
         words=np.zeros((2 * open_branches, words, nodes), np.int64),
         columns=np.zeros((2 * open_branches, N_COLUMNS, nodes)),
         q=np.empty(nodes),

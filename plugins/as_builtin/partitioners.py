@@ -61,8 +61,12 @@ def equal_dist4(mu: Floats, n_abs: int, rng: Stream) -> Ints:
     for i in range(n):
         total += mu[np.uint64(n - 1 - i)] * scale
         remaining[np.uint64(n - 1 - i)] = total
-    j = np.uint64(0)  # unsigned, which spares the test for a negative index
-    for state in range(n_abs):
+    alone = 0  # the first nodes fill a state each, and need no inner loop
+    for i in range(min(n, n_abs)):
+        cuts[i] = i + 1
+        alone += mu[i] * scale * (n_abs - i) > remaining[i]
+    j = np.uint64(alone)  # unsigned, which spares the test for a negative index
+    for state in range(alone, n_abs):
         if j < np.uint64(n):
             quantile, filled = remaining[j] / (n_abs - state), 0.0
             while j < np.uint64(n) and filled < quantile:
