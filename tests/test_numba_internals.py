@@ -15,6 +15,7 @@ from numba.extending import intrinsic, overload, overload_method
 
 import as_core._compile
 from as_core import kernel
+from as_core._compile.compact import compact_kernel
 
 # Each with the parameters that we pass, or None if it is not called or only its existence matters.
 PARTS = {
@@ -35,6 +36,8 @@ PARTS = {
     "numba.core.compiler:CompileResult._rebuild": None,
     "numba.core.compiler:CompileResult._reduce": "self",
     "numba.core.compiler:CompileResult.lifted": None,
+    "numba.core.compiler:Compiler.define_pipelines": "self",
+    "numba.core.compiler_machinery:register_pass": "mutates_CFG analysis_only",
     "numba.core.compiler_lock:global_compiler_lock": None,
     **{
         f"numba.core.config:{name}": None
@@ -52,10 +55,12 @@ PARTS = {
     "numba.core.dispatcher:Dispatcher.get_call_template": "self args kws",
     "numba.core.dispatcher:Dispatcher.get_compile_result": "self sig",
     "numba.core.event:register": "kind listener",
+    "numba.core.lowering:Lower.pre_lower": "self",
     "numba.core.registry:CPUDispatcher": "py_func locals targetoptions pipeline_class",
     "numba.core.runtime:rtsys.initialize": "ctx",
     "numba.core.serialize:dumps": "obj",
     "numba.core.sigutils:normalize_signature": "sig",
+    "numba.core.typed_passes:NativeLowering.lowering_class": None,
     "numba.core.typing.templates:builtin_registry": None,
     "numba.cpython.hashing": None,
     "numba.extending:_Intrinsic": None,
@@ -107,6 +112,11 @@ def test_the_option_nrt_turns_off_the_counting_of_references():
 )
 def test_an_option_leaves_out_a_wrapper(option, wrapper):
     assert wrapper in llvm_of(first) and wrapper not in llvm_of(first, **{option: False})
+
+
+def test_the_pipeline_class_of_a_dispatcher_can_be_replaced():
+    compiled = compact_kernel(cache=False)(first)
+    assert compiled(np.ones(1)) == 1 and '"tune-cpu"="generic"' in compiled.inspect_llvm(*compiled.signatures)
 
 
 def test_get_call_template_decides_how_often_a_callee_is_compiled():

@@ -87,10 +87,11 @@ def _multiply(plan: Plan, work: Workspace, k: int, size: int) -> None:
             for i in range(n):
                 multiply_pair(slots, 2 * i, ratios, index[i], None)
         else:
-            for x in range(size):
-                for i in range(n):
-                    so_far = q[i] if lookup == first else slots[i * size + x]
-                    slots[i * size + x] = so_far * ratios[index[i] + x]
+            for i in range(n):
+                row, parent = index[i], q[i]
+                for x in range(size):
+                    so_far = parent if lookup == first else slots[i * size + x]
+                    slots[i * size + x] = so_far * ratios[row + x]
 
 
 @out_of_line

@@ -4,13 +4,13 @@ None of them makes an array, so none counts references to its arguments, which a
 Passing those costs as much as a small level does, so whatever runs at every level is inlined.
 """
 
-from .._compile.kernel import kernel
+from .._compile.compact import compact_kernel
 
-called_by_driver = kernel(allocates=False, as_argument=False, forceinline=True)
+called_by_driver = compact_kernel(allocates=False, as_argument=False, forceinline=True)
 """Inlined in the compiled driver, and callable by the driver when that runs as Python."""
 
-inlined = kernel(allocates=False, from_python=False, forceinline=True)
+inlined = compact_kernel(allocates=False, from_python=False, forceinline=True)
 """Only kernels call it, and each gets a copy."""
 
-out_of_line = kernel(allocates=False, from_python=False)
+out_of_line = compact_kernel(allocates=False, from_python=False)
 """Only kernels call it. It is seldom needed or has much to do, so one copy serves, and compiles sooner."""

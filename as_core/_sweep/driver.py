@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._basics.arrays import Flags, Floats
+from .._compile.compact import compact_kernel
 from .._compile.intrinsics import frozen
-from .._compile.kernel import kernel
 from .._plugins.kinds import LevelPartitionFn, LevelResampleFn, LookaheadFn, PartitionFn, ResampleFn, ValueFn
 from .abstract import describe, draw_representatives, keep_all, keep_resampled, put_in_order
 from .backward import backward
@@ -31,7 +31,7 @@ class Rules(NamedTuple):
     steers: bool
 
 
-@kernel(as_argument=False)
+@compact_kernel(as_argument=False)
 def run_probes(
     plan: Plan,
     work: Workspace,
@@ -53,6 +53,8 @@ def run_probes(
     """Write the log values of probes ``first`` onwards to ``out``, and return how many finished."""
     levels, state, rng, space, n_abs = plan.levels, work.state, work.rng, work.sort, rules.n_abs
     live_q, sorted_mu, recording = work.live_q, space.mu, len(record.level_ptr) > 0
+    # An array that is taken out of a tuple counts a reference, which is too slow to do at every level.
+    q, picks, psi, spare = work.q, work.picks, work.live_psi, space.spare_mu
     for p in range(len(out)):
         start(plan, work, seed, first + p)
         k = 0
@@ -73,7 +75,7 @@ def run_probes(
                     level = describe(plan, work, shown, k, m, seed, False)
                 if rules.steers:
                     state[0]["calling"] = LOOKAHEAD
-                    steer(work, look_ahead(level, rng), m)  # ``level.q`` is a view, and shows the change
+                    steer(look_ahead(level, rng), m, live_q, psi)  # ``level.q`` is a view of this
                 if rules.resamples:
                     state[0]["calling"] = PARTITIONER
                     if rules.with_level:
@@ -97,7 +99,7 @@ def run_probes(
                     count = draw_representatives(work, cuts, m, n_abs)
                 state[0]["calling"] = CORE
                 if rules.steers:
-                    unsteer(work, count)
+                    unsteer(q, picks, count, psi, spare)
                 if watch is not None:
                     watch(first + p, k, m, None if rules.resamples else cuts, count, True)
             advance(plan, work, record, k, count)

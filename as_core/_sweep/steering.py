@@ -6,12 +6,12 @@ so is its expected q, for any positive ψ.
 
 import numpy as np
 
-from .._basics.arrays import Floats
+from .._basics.arrays import Floats, Ints
 from .._compile.algebra import vector_exp
 from .._compile.intrinsics import bits_of, raw
-from .decorators import called_by_driver, inlined
+from .._compile.kernel import kernel
+from .decorators import inlined
 from .expand import LOG_FLOOR
-from .workspace import Workspace
 
 _MAGNITUDE, _INFINITY = (1 << 63) - 1, 0x7FF << 52  # a float's bits without its sign, and those of +inf
 
@@ -29,22 +29,22 @@ def _largest(log_psi: Floats) -> float:
     return np.int64(top ^ _MAGNITUDE if top < 0 else top).view(np.float64)
 
 
-@called_by_driver
-def steer(work: Workspace, log_psi: Floats, m: int) -> None:
+@kernel(allocates=False, as_argument=False)
+def steer(log_psi: Floats, m: int, live_q: Floats, psi: Floats) -> None:
     """Check a look-ahead's answer, and multiply it into q. The largest ψ is made 1, and none is 0."""
     if len(log_psi) != m:
         raise ValueError("it must return one log ψ for each node")
-    logs, q, factors, top = raw(log_psi), raw(work.live_q), raw(work.live_psi), _largest(log_psi)
+    logs, q, factors, top = raw(log_psi), raw(live_q), raw(psi), _largest(log_psi)
     for j in range(m):
         factors[j] = vector_exp(max(logs[j] - top, LOG_FLOOR))
     for j in range(m):
         q[j] *= factors[j]
 
 
-@called_by_driver
-def unsteer(work: Workspace, count: int) -> None:
+@kernel(allocates=False, as_argument=False)
+def unsteer(survivors_q: Floats, picks: Ints, count: int, psi: Floats, spare: Floats) -> None:
     """Divide each survivor's q by its ψ. Gathering them first lets the division vectorise."""
-    q, picked, factors, gathered = raw(work.q), raw(work.picks), raw(work.live_psi), raw(work.sort.spare_mu)
+    q, picked, factors, gathered = raw(survivors_q), raw(picks), raw(psi), raw(spare)
     for j in range(count):
         gathered[j] = factors[picked[j]]
     for j in range(count):
