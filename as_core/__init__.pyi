@@ -11,6 +11,7 @@ from ._basics.errors import OverBudget as OverBudget
 from ._basics.errors import PluginError as PluginError
 from ._basics.errors import blaming as blaming
 from ._basics.errors import suggest as suggest
+from ._basics.machine import on_workers as on_workers
 from ._basics.tables import Tables as Tables
 from ._basics.tables import offsets as offsets
 from ._basics.tables import ranges as ranges

@@ -1,4 +1,5 @@
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -7,8 +8,10 @@ from hypothesis import strategies as st
 
 import as_core
 from as_core import Budget, Settings
+from as_core._run.baseline import Chain, draw_chain
 from as_solvers.elimination import contraction, eliminate, running, solve, solver
-from helpers import brute_force, grid_model, random_model, true_marginals
+from as_solvers.elimination.schedule import Schedule
+from helpers import brute_force, grid_model, log_joint, random_model, true_marginals
 
 
 def tree_of(model, seed=0):
@@ -20,28 +23,36 @@ def scaled(model, scale, evidence=None):
     return as_core.Model(model.domain_sizes, factors, evidence or {}).conditioned()
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+def heaviest(model, solution):
+    values = np.zeros((1, model.n_variables), np.int64)
+    chain = Chain.of(solution.conditionals, model.domain_sizes, solution.order)
+    draw_chain(chain, 0, 0, values, np.zeros(1), True, Budget().stop)
+    return tuple(values[0])
+
+
+@settings(derandomize=True, deadline=None, max_examples=250)
 @given(
     seed=st.integers(0, 10**6),
     n_factors=st.integers(0, 16),
     scale=st.sampled_from([1, 100, 2000]),
     memory=st.sampled_from([120_000, 1 << 30]),
-    posterior=st.booleans(),
+    query=st.sampled_from(["z", "marginals", "best"]),
     tile=st.sampled_from([8, 1 << 15]),
     small=st.sampled_from([0, 1 << 11]),
     bucket=st.sampled_from([0, 12, 1 << 15]),
 )
-def test_agrees_with_enumeration(seed, n_factors, scale, memory, posterior, tile, small, bucket):
+def test_agrees_with_enumeration(seed, n_factors, scale, memory, query, tile, small, bucket):
     model = scaled(random_model(seed, 8, n_factors), scale, {0: 1})
     with pytest.MonkeyPatch.context() as patch:
         for name, value in {"TILE": tile, "SMALL": small, "MATRIX": 4, "_RUN": 2}.items():
             patch.setattr(contraction, name, value)
         patch.setattr(solver, "SMALL_BUCKET", bucket)
-        solution = eliminate(
-            model, tree_of(model, seed), Budget(memory=memory), "marginals" if posterior else "z"
-        )
-    assert solution.log_z == pytest.approx(brute_force(model), abs=1e-9)
-    if posterior and solution.log_z > -math.inf:
+        solution = eliminate(model, tree_of(model, seed), Budget(memory=memory), query)
+    logs = log_joint(model)
+    assert solution.log_z == pytest.approx(logs.max() if query == "best" else brute_force(model), abs=1e-9)
+    if query == "best":
+        assert logs[heaviest(model, solution)] == pytest.approx(logs.max(), abs=1e-9)
+    if query == "marginals" and solution.log_z > -math.inf:
         np.testing.assert_allclose(solution.marginals, true_marginals(model), atol=1e-9)
 
 
@@ -57,6 +68,53 @@ def test_conditioning_and_tiles_leave_the_answer_alone(coupling):
     assert found.log_z == pytest.approx(expected.log_z, rel=1e-13)
     assert found.log_z == pytest.approx(eliminate(model, narrow, Budget()).log_z, rel=1e-13)
     np.testing.assert_allclose(found.marginals, expected.marginals, atol=1e-9)
+
+
+def test_the_heaviest_assignment_is_found_in_parts():
+    model = grid_model(6, 6, wrap=True).conditioned()
+    expected = eliminate(model, as_core.PseudoTree.from_order(model, np.arange(36)), Budget(), "best")
+    found = eliminate(model, tree_of(model, 1), Budget(memory=1 << 20), "best")
+    assert "parts" in found.notes[0]
+    assert found.log_z == pytest.approx(expected.log_z, rel=1e-13)
+    assert heaviest(model, found) == heaviest(model, expected)
+
+
+def test_the_heaviest_assignment_is_found_when_few_tables_can_be_kept():
+    model, answers, peaks = grid_model(28, 17).conditioned(), [], []
+    tree = as_core.PseudoTree.from_order(model, np.arange(model.n_variables))
+    for memory in 1 << 30, 16 << 20:
+        tracemalloc.start()
+        found = eliminate(model, tree, Budget(memory=memory), "best")
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+        answers.append(heaviest(model, found))
+    assert "parts" not in found.notes[0] and answers[0] == answers[1]
+    assert peaks[1] < 16 << 20 < peaks[0] / 2
+
+
+@pytest.mark.parametrize(("query", "coupling"), [("z", 1), ("z", 700), ("marginals", 1), ("best", 1)])
+def test_the_workers_leave_every_digit_alone(query, coupling, monkeypatch):
+    model, used, on_workers = (
+        grid_model(6, 6, coupling=coupling, wrap=True).conditioned(),
+        [],
+        as_core.on_workers,
+    )
+    monkeypatch.setattr(contraction, "TILE", 1 << 9)
+    monkeypatch.setattr(as_core, "on_workers", lambda *given: used.append(given[2]) or on_workers(*given))
+    one, three = (eliminate(model, tree_of(model, 1), Budget(), query, workers=n) for n in (1, 3))
+    assert max(used) == 3
+    assert one.log_z == three.log_z and np.array_equal(one.marginals, three.marginals)
+
+
+def test_more_workers_reach_further_only_under_a_deadline(still_clock):
+    model = grid_model(24, 24).conditioned()
+    tree = as_core.PseudoTree.from_order(model, np.arange(model.n_variables))
+
+    def seconds(workers, budget):
+        return Schedule(model.factors, model.domain_sizes, tree, "z", workers, budget).seconds
+
+    assert 0.5 < seconds(2, Budget(9.0)) / seconds(1, Budget(9.0)) < 0.7
+    assert seconds(2, Budget()) == seconds(1, Budget())
 
 
 def test_the_only_solution_may_trail_by_any_amount():

@@ -1,4 +1,7 @@
+import contextlib
+import gzip
 import math
+from importlib import resources
 
 import numpy as np
 import pytest
@@ -97,6 +100,30 @@ def test_a_pyagrum_field_keeps_its_marginals():
     weights = joint(Model.from_pyagrum(field)).sum((0, 2, 3))
     expected = pyagrum.ShaferShenoyMRFInference(field).posterior("B").toarray()
     np.testing.assert_allclose(weights / weights.sum(), expected)
+
+
+@pytest.mark.parametrize("name", ["asia", "sachs", "alarm", "insurance", "hailfinder", "hepar2"])
+def test_the_most_probable_assignment_of_a_bnlearn_network_is_pyagrums(name, tmp_path):
+    packed = resources.files("pgmpy") / f"utils/example_models/{name}.bif.gz"
+    if not packed.is_file():
+        pytest.skip("this pgmpy comes without the bnlearn networks")
+    (path := tmp_path / "n.bif").write_bytes(gzip.decompress(packed.read_bytes()))
+    network, rng, compared = pyagrum.loadBN(str(path)), np.random.default_rng(0), 0
+    model, ours = Model.from_pyagrum(network), network.completeInstantiation()
+    rows = as_core.sample(model, 30, probes=1, seed=0).values
+    for row, share in zip(rows, np.linspace(0.2, 0.8, 30), strict=True):
+        evidence = {model.names[v]: model.states[v][x] for v, x in enumerate(row) if rng.random() < share}
+        best = as_core.most_probable(model.with_evidence(evidence), probes=1, seed=0)
+        assert best.status == "exact" and evidence.items() <= best.values.items()
+        ours.fromdict(dict(best.values))
+        engine = pyagrum.LazyPropagation(network)
+        engine.setEvidence(evidence)
+        with contextlib.suppress(pyagrum.FatalError):  # pyAgrum 3.3 often fails here with "Empty tensor"
+            for assignment in ours, engine.mpe():  # they may differ where there is a tie
+                log10_weight = network.log2JointProbability(assignment) * math.log10(2)
+                assert best.log10_weight == pytest.approx(log10_weight, abs=1e-9)
+            compared += 1
+    assert compared >= 5
 
 
 def test_pgmpy_factors_are_aligned_by_state_name():

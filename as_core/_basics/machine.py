@@ -1,10 +1,12 @@
-"""The cores and the memory that this process may use, within a container's limits."""
+"""The cores and the memory that this process may use, within a container's limits, and sharing work out."""
 
 import contextlib
 import functools
 import math
 import os
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
 from pathlib import Path
 
 CONTROL_GROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -38,3 +40,30 @@ def memory_limit() -> float:
     """In bytes; infinite if no control group sets one."""
     limits = [*_limits("", "memory.max"), *_limits("memory", "memory.limit_in_bytes")]
     return min((limit for (limit,) in limits), default=math.inf)
+
+
+def on_workers(work: Callable[[Iterator[int]], None], tasks: Iterable[int], workers: int) -> None:
+    """Call ``work`` on so many threads, of which this is one, each with the tasks that it gets to first.
+
+    Once one of the calls ends, the others get no more tasks. If any raises an error, so does this.
+    """
+    waiting = iter(tasks)
+    if workers <= 1:
+        return work(waiting)
+    ended = threading.Event()
+
+    def claims() -> Iterator[int]:
+        while not ended.is_set() and (task := next(waiting, None)) is not None:
+            yield task
+
+    def worker() -> None:
+        try:
+            work(claims())
+        finally:
+            ended.set()
+
+    with futures.ThreadPoolExecutor(workers - 1) as pool:
+        others = [pool.submit(worker) for _ in range(workers - 1)]
+        worker()
+    for other in others:
+        other.result()

@@ -13,7 +13,7 @@ import attrs
 import numpy as np
 
 import as_core
-from as_core import Flags, Ints, Model, PseudoTree
+from as_core import COSTS, Flags, Ints, Model, PseudoTree
 
 from . import walks
 from .rotations import anneal
@@ -44,6 +44,13 @@ class Ordered:
         """``given``, ``annealed``, or the kind of pass."""
         kind, *trials = (self.recipe or "given").split(":")
         return ANNEALED if len(trials) > 1 else kind
+
+    @functools.cached_property
+    def seconds(self) -> float:
+        """About what exact elimination takes. A large bucket costs less an entry, as matrix products."""
+        entries = np.exp(self.tree.log_entries)
+        as_products = 3 * COSTS.contraction + entries * COSTS.copied_entry / 2
+        return float(np.minimum(entries * COSTS.summed_entry, as_products).sum())
 
     @property
     def options(self) -> dict[str, str]:

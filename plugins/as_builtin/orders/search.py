@@ -1,9 +1,13 @@
 """Searching for a cheap elimination order. The solvers of one model share the search, and each carries it
 on."""
 
+import functools
 import itertools
 import math
+import sys
+import threading
 import weakref
+from collections.abc import Iterable
 from typing import Any
 
 import attrs
@@ -14,14 +18,17 @@ from as_core import COSTS, Budget, Ints, Model, Settings
 from .recipes import ANNEALED, GREEDY, MIN_FILL, OPTION, Builder, Ordered
 
 CHEAPEST = "cheapest"
-ENTRY_SECONDS = 2 * COSTS.kernel_step
-"""About what exact elimination takes for an entry of a bucket."""
 UNTIMED_SECONDS = 1.0
 """Without a deadline, the search ends after this long by its count of steps."""
 WORTH = 0.3
 """The search ends when it has taken this share of the time that exact elimination would."""
-HOPELESS = math.log(1e14)
+WIDE = math.log(1e14)
 """Above this log cost, the search goes on only while it gains."""
+MOST_GAIN, LATE_GAIN = 3.0, 4.0
+"""No search divides the log cost by more than the first; nor, after t trials, by 1 + the second / t."""
+GRACE_SHARE, UNTIMED_GRACE = 0.05, 0.2
+"""The search has this share of its time, or so many seconds, before it is judged hopeless. A sampler gains
+from a better order too."""
 OUT_OF_REACH, OUT_OF_REACH_IF_LARGE, LARGE = math.log(1e60), math.log(1e20), 20_000
 """A pass is abandoned at the first log cost; or at the second on so many variables, where cooling gains
 little."""
@@ -44,6 +51,11 @@ class Findings:
     """What the user gave for an order, and the order that it stands for."""
     trials: int = 0
     seconds: float = 0.0
+    longest: float = 0.0
+    """The seconds of the longest trial."""
+    gained_at: float = 0.0
+    milestone: float = math.inf
+    """When the champion last gained much, and its log cost then."""
 
     @classmethod
     def of(cls, model: Model, settings: Settings) -> "Findings":
@@ -55,34 +67,39 @@ class Findings:
     def champion(self) -> Ordered | None:
         return min(self.best.values(), key=lambda found: found.log_cost, default=None)
 
-    def keep(self, found: Ordered | None) -> Ordered | None:
-        """Record ``found`` if it is the best of its kind."""
+    def record(self, trial: int, found: Ordered | None, began: float, ended: float) -> None:
+        """Count a trial, and keep what it found if that is the best of its kind."""
+        self.trials, self.seconds = max(self.trials, trial + 1), ended
+        self.longest = max(self.longest, ended - began)
         if found:
             rival = self.champion if found.kind == ANNEALED else self.best.get(found.kind)
             if rival is None or found.log_cost < rival.log_cost - 0.01:
-                self.best[found.kind] = found
-        return found
+                self.best = self.best | {found.kind: found}  # another worker may be reading the old one
+            if found.log_cost < 0.97 * self.milestone:
+                self.gained_at, self.milestone = ended, found.log_cost
 
 
 _findings: "weakref.WeakKeyDictionary[Model, Findings]" = weakref.WeakKeyDictionary()
 
 
-def search_orders(model: Model, settings: Settings, budget: Budget) -> Ordered | None:
+def search_orders(
+    model: Model, settings: Settings, budget: Budget, log_reach: float = math.inf
+) -> Ordered | None:
     """The cheapest order found within ``budget``, unless ``settings`` has an order or a recipe.
 
-    It returns early once more search is unlikely to pay. None if every order is far too wide to eliminate by.
+    It returns early once more search is unlikely to pay, or to bring the log cost down to ``log_reach``. None
+    if every order is far too wide to eliminate by.
     """
     findings, recipe = Findings.of(model, settings), settings.option(OPTION, CHEAPEST)
     if settings.order is not None:
         return _builder(model, findings, budget).scored(_users_order(model, findings, settings.order), None)
     if recipe != CHEAPEST:
         return _built(model, findings, recipe, budget)
-    if findings.best or findings.trials < len(GREEDY):
-        try:
-            _search(_builder(model, findings, budget), findings, budget)
-        except as_core.OverBudget:  # the trial that was stopped is lost, since it could not be replayed
-            if not findings.best:
-                raise
+    try:
+        _Search(model, settings, budget, log_reach).run()
+    except as_core.OverBudget:  # the trial that was stopped is lost, since it could not be replayed
+        if not findings.best:
+            raise
     return findings.champion
 
 
@@ -96,7 +113,7 @@ def order_to_sample(model: Model, settings: Settings, budget: Budget) -> Ordered
     if settings.order is not None or recipe not in (MIN_FILL, CHEAPEST):
         return search_orders(model, settings, budget)
     if not findings.trials:
-        _search(_builder(model, findings, budget), findings, budget)
+        _Search(model, settings, budget, math.inf).run()
     if recipe == CHEAPEST:
         return None if findings.champion is findings.best.get(MIN_FILL) else findings.champion
     return findings.best.get(MIN_FILL) or _built(model, findings, f"{MIN_FILL}:0", budget)
@@ -121,49 +138,80 @@ def _built(model: Model, findings: Findings, recipe: str, budget: Budget) -> Ord
     return findings.built[recipe]
 
 
-def _search(builder: Builder, findings: Findings, budget: Budget) -> None:
-    """Try each kind; then cool the champion and a challenger, which starts afresh when it stalls."""
-    began, before, first = as_core.clock(), findings.seconds, findings.trials
-    challenger, failures, kinds = None, 0, itertools.cycle(GREEDY)
-    gained_at, milestone, longest = before, math.inf, 0.0
-    for trial in itertools.count(first):
-        findings.trials, champion = trial, findings.champion
-        now = before + (as_core.clock() - began if budget.timed else builder.work * COSTS.kernel_step)
-        longest, findings.seconds = max(longest, now - findings.seconds), now
-        if champion is None:
-            if trial == len(GREEDY) or (trial > first and not budget.affords(longest)):
+class _Search:
+    """One call's part of the search: try each kind, and then cool the champion and challengers."""
+
+    def __init__(self, model: Model, settings: Settings, budget: Budget, log_reach: float) -> None:
+        self.model, self.findings, self.budget = model, Findings.of(model, settings), budget
+        self.log_reach = log_reach
+        # Without a deadline, which trials are made must not depend on the workers.
+        self.workers = (settings.workers or 1) if budget.timed else 1
+        self.began, self.before, self.first = as_core.clock(), self.findings.seconds, self.findings.trials
+        self.lock = threading.Lock()
+
+    def run(self) -> None:
+        """A stage begins when the one before it has ended, since it builds on that one's champion."""
+        builder = None
+        for end in (1, len(GREEDY), sys.maxsize):
+            trials = range(self.findings.trials, end)
+            if trials and not self._enough(trials[0]):
+                builder = builder or _builder(self.model, self.findings, self.budget)
+                workers = min(self.workers, len(trials), int(self.budget.memory / self._trial_bytes()))
+                as_core.on_workers(functools.partial(self._work, builder), trials, workers)
+
+    def _work(self, builder: Builder, trials: Iterable[int]) -> None:
+        """Each worker has a challenger of its own, which starts afresh when it stalls."""
+        findings, challenger, failures = self.findings, None, 0
+        kinds = itertools.cycle(GREEDY)
+        for trial in trials:
+            if self._enough(trial):
                 return
-            log_cap = OUT_OF_REACH if builder.model.n_variables < LARGE else OUT_OF_REACH_IF_LARGE
-            findings.keep(builder.first_pass(GREEDY[trial], trial, log_cap))
-            continue
-        if champion.log_cost < 0.97 * milestone:
-            gained_at, milestone = now, champion.log_cost
-        fruitless = trial > FAIR_TRIAL and ANNEALED not in findings.best
-        if fruitless or _enough(champion, budget, now, now - gained_at, longest):
-            return
-        log_cap = 1.3 * findings.best.get(MIN_FILL, champion).log_cost + 3
-        if trial < len(GREEDY):
-            findings.keep(builder.first_pass(GREEDY[trial], trial, log_cap))
-        elif trial % 2:
-            findings.keep(builder.cooled(champion, trial))
-        elif challenger is None or failures == PATIENCE:
-            challenger, failures = findings.keep(builder.first_pass(next(kinds), trial, log_cap)), 0
-        elif (cooled := builder.cooled(challenger, trial)).log_cost < challenger.log_cost - 0.1:
-            challenger, failures = findings.keep(cooled), 0
-        else:
-            findings.keep(cooled)
-            failures += 1
+            began, champion = self._now(builder), findings.champion
+            if trial < len(GREEDY) or champion is None:
+                found = builder.first_pass(GREEDY[trial], trial, self._log_cap())
+            elif trial % 2:
+                found = builder.cooled(champion, trial)
+            elif challenger is None or failures == PATIENCE:
+                challenger = found = builder.first_pass(next(kinds), trial, self._log_cap())
+                failures = 0
+            elif (found := builder.cooled(challenger, trial)).log_cost < challenger.log_cost - 0.1:
+                challenger, failures = found, 0
+            else:
+                failures += 1
+            with self.lock:
+                findings.record(trial, found, began, self._now(builder))
 
+    def _now(self, builder: Builder) -> float:
+        """The seconds of all the search so far."""
+        spent = as_core.clock() - self.began if self.budget.timed else builder.work * COSTS.kernel_step
+        return self.before + spent
 
-def _enough(champion: Ordered, budget: Budget, spent: float, stalled: float, longest_trial: float) -> bool:
-    # Each kind's champion keeps its tree, and a cooling copies every context several times.
-    size = 6 * champion.tree.nbytes + 40 * int(champion.tree.widths.sum())
-    if (
-        budget.left() <= longest_trial
-        or size > budget.memory
-        or (not budget.timed and spent > UNTIMED_SECONDS)
-    ):
-        return True
-    if champion.log_cost > HOPELESS:
-        return stalled > max(0.2, spent / 2, 3 * longest_trial)
-    return spent > WORTH * math.exp(champion.log_cost) * ENTRY_SECONDS
+    def _log_cap(self) -> float:
+        if champion := self.findings.champion:
+            return 1.3 * self.findings.best.get(MIN_FILL, champion).log_cost + 3
+        return OUT_OF_REACH if self.model.n_variables < LARGE else OUT_OF_REACH_IF_LARGE
+
+    def _trial_bytes(self) -> float:
+        """Each kind's champion keeps its tree, and a cooling copies every context several times."""
+        if champion := self.findings.champion:
+            return 1 + 6 * champion.tree.nbytes + 40 * int(champion.tree.widths.sum())
+        return 1 + as_core.Graph.cost(self.model)[1]
+
+    def _enough(self, trial: int) -> bool:
+        findings, budget, champion = self.findings, self.budget, self.findings.champion
+        spent, longest = findings.seconds, findings.longest
+        grace = GRACE_SHARE * (budget.deadline - self.began) if budget.timed else UNTIMED_GRACE
+        if champion is None:
+            hopeless = trial > 0 and spent > grace and self._log_cap() > MOST_GAIN * self.log_reach
+            return hopeless or trial >= len(GREEDY) or (trial > self.first and not budget.affords(longest))
+        if not budget.affords(longest, self._trial_bytes()) or not budget.left():
+            return True
+        if not budget.timed and spent > UNTIMED_SECONDS:
+            return True
+        if trial > FAIR_TRIAL and ANNEALED not in findings.best:
+            return True
+        if spent > grace and champion.log_cost > self.log_reach * min(MOST_GAIN, 1 + LATE_GAIN / trial):
+            return True
+        if champion.log_cost > WIDE:
+            return spent - findings.gained_at > max(grace, spent / 2, 3 * longest)
+        return spent > WORTH * champion.seconds / self.workers

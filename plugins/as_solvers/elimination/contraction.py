@@ -1,7 +1,7 @@
 """Multiplying two tables and summing variables out, a cache-sized tile at a time.
 
 Large steps run on linear values, by matrix products, whenever their range proves that no entry can overflow
-or underflow. The others run on logs.
+or underflow. The others run on logs, as do all that take maxima.
 """
 
 import math
@@ -17,6 +17,7 @@ TILE = 1 << 15
 SMALL = 1 << 11  # a step of so few products is not worth leaving logs for
 MATRIX = 1 << 8  # the fewest products for which one matrix product pays
 _RUN = 32  # a tile reads its operands in runs of this many entries
+_CLAIM = 16  # a worker takes about so many products of tiles at a time
 _SAFE_RANGE = 1380.0  # doubles span about 1417 in natural logs
 
 
@@ -42,6 +43,12 @@ class Table(NamedTuple):
         scale, low, high = self.linear
         return (scale + math.log(low), scale + math.log(high)) if high > 0 else (scale, scale)
 
+    def starts(self, outer: list[int], sizes: Ints) -> list[int]:
+        """Where the tile of each assignment of ``outer`` begins."""
+        if not outer:
+            return [0]
+        return np.add.outer(*block_offsets(_ints(outer), _ints(self.scope), sizes)).ravel().tolist()
+
 
 class _Operand:
     """Copies tiles of a table, with their variables in the order ``layout``, into one buffer.
@@ -52,17 +59,11 @@ class _Operand:
     def __init__(self, table: Table, layout: list[int], sizes: Ints, centre: float | None) -> None:
         # Reading in the table's own order uses every cache line whole.
         walk = [v for v in layout if v not in table.scope] + [v for v in table.scope if v in layout]
-        self.table, self.scope, self.start = table, _ints(table.scope), -1
-        self.geometry = (_ints(walk), _ints(layout), self.scope, sizes)
+        self.table, self.start = table, -1
+        self.geometry = (_ints(walk), _ints(layout), _ints(table.scope), sizes)
         self.buffer = np.empty(_entries(layout, sizes))
         self.shift = (table.linear[0] if table.linear else 0.0) - (centre or 0.0)
         self.form = (table.linear is not None, centre is not None)
-
-    def starts(self, outer: list[int], sizes: Ints) -> list[int]:
-        """Where the tile of each assignment of ``outer`` begins."""
-        return (
-            np.add.outer(*block_offsets(_ints(outer), self.scope, sizes)).ravel().tolist() if outer else [0]
-        )
 
     def tile(self, start: int) -> Floats:
         if start != self.start:
@@ -71,8 +72,17 @@ class _Operand:
         return self.buffer
 
 
-def contract(first: Table, second: Table, kept: Collection[int], sizes: Ints, budget: Budget) -> Table:
-    """The product of two tables, summed over the variables that both hold and ``kept`` does not."""
+def contract(
+    first: Table,
+    second: Table,
+    kept: Collection[int],
+    sizes: Ints,
+    budget: Budget,
+    workers: int,
+    maximise: bool,
+) -> Table:
+    """The product of two tables, summed or maximised over the variables that both hold and ``kept`` does
+    not."""
     if len(first.values) < len(second.values):
         first, second = second, first
     own, other = set(first.scope), set(second.scope)
@@ -85,12 +95,12 @@ def contract(first: Table, second: Table, kept: Collection[int], sizes: Ints, bu
     ]
     counts = [_entries(group, sizes) for group in groups]
     centres: Sequence[float | None] = (None, None)
-    if math.prod(counts) > SMALL:
+    if math.prod(counts) > SMALL and not maximise:
         ranges = first.log_range(), second.log_range()
         if sum(high - low for low, high in ranges) + 2 * math.log(counts[3]) < _SAFE_RANGE:
             centres = [(low + high) / 2 for low, high in ranges]
     linear = centres[0] is not None
-    matrix = linear and math.prod(counts[1:]) >= MATRIX
+    matrix = (linear or maximise) and math.prod(counts[1:]) >= MATRIX
     tile = _choose_tile(first, second, groups, sizes, matrix) if math.prod(counts) > TILE else own | other
     inner = [[v for v in group if v in tile] for group in groups]
     outer = [[v for v in group if v not in tile] for group in groups]
@@ -99,29 +109,41 @@ def contract(first: Table, second: Table, kept: Collection[int], sizes: Ints, bu
     if matrix:
         layouts = batch + summed + columns, batch + rows + summed
     else:
-        layouts = (summed + cell,) * 2 if linear else (cell + summed,) * 2
-    a, b = _Operand(first, layouts[0], sizes, centres[0]), _Operand(second, layouts[1], sizes, centres[1])
+        layouts = (summed + cell,) * 2 if linear or maximise else (cell + summed,) * 2
     tiles = outer[0] + outer[2] + outer[1]
     out = np.empty((_entries(tiles, sizes), _entries(cell, sizes)))
     shape, terms = [_entries(group, sizes) for group in inner], _entries(outer[3], sizes)
-    spare, low, high = np.empty(out.shape[1] if terms > 1 else 0), math.inf, 0.0
-    for i, (at_a, at_b) in enumerate(zip(*(x.starts(tiles + outer[3], sizes) for x in (a, b)), strict=True)):
-        if i % 16 == 0 and not budget.left():
-            raise as_core.OverBudget("elimination needs more time")
-        total, term = out[i // terms], i % terms
-        part = spare if term else total
-        if matrix:
-            _matrix_products(part, a.tile(at_a), b.tile(at_b), *shape)
-        elif linear:
-            _sum_products(part, a.tile(at_a), b.tile(at_b))
-        else:
-            as_core.log_sum_last(part, a.tile(at_a) + b.tile(at_b), 1.0)
-        if term:
-            (np.add if linear else np.logaddexp)(total, part, out=total)
-        if linear and term == terms - 1:
-            low, high = _widen(total, low, high)
-    scale = sum(centre or 0.0 for centre in centres)
-    return Table(tuple(tiles + cell), out.ravel(), (scale, low, high) if linear else None)
+    starts_a, starts_b = (table.starts(tiles + outer[3], sizes) for table in (first, second))
+    combine = np.maximum if maximise else np.add if linear else np.logaddexp
+    # A worker makes whole tiles of the output, so the digits do not depend on the workers.
+    per_claim, extremes = max(1, _CLAIM // terms), []
+
+    def work(claims: Iterable[int]) -> None:
+        a, b = _Operand(first, layouts[0], sizes, centres[0]), _Operand(second, layouts[1], sizes, centres[1])
+        spare, low, high = np.empty(out.shape[1] if terms > 1 else 0), math.inf, 0.0
+        for claim in claims:
+            for i in range(claim * terms, min(claim + per_claim, len(out)) * terms):
+                if i % _CLAIM == 0 and not budget.left():
+                    raise as_core.OverBudget("elimination needs more time")
+                total, term = out[i // terms], i % terms
+                part, of_a, of_b = spare if term else total, a.tile(starts_a[i]), b.tile(starts_b[i])
+                if matrix:
+                    (_matrix_maxima if maximise else _matrix_products)(part, of_a, of_b, *shape)
+                elif maximise:
+                    (of_a + of_b).reshape(-1, len(part)).max(axis=0, out=part)
+                elif linear:
+                    _sum_products(part, of_a, of_b)
+                else:
+                    as_core.log_sum_last(part, of_a + of_b, 1.0)
+                if term:
+                    combine(total, part, out=total)
+                if linear and term == terms - 1:
+                    low, high = _widen(total, low, high)
+        extremes.append((low, high))
+
+    as_core.on_workers(work, range(0, len(out), per_claim), min(workers, len(out) // per_claim))
+    scale, (lows, highs) = sum(centre or 0.0 for centre in centres), zip(*extremes, strict=True)
+    return Table(tuple(tiles + cell), out.ravel(), (scale, min(lows), max(highs)) if linear else None)
 
 
 def _choose_tile(first: Table, second: Table, groups: list[list[int]], sizes: Ints, matrix: bool) -> set[int]:
@@ -197,6 +219,25 @@ def _sum_products(out: Floats, a: Floats, b: Floats) -> None:
     for start in range(len(out), len(a), len(out)):
         for j in range(np.uint64(len(out))):
             out[j] += a[np.uint64(start) + j] * b[np.uint64(start) + j]
+
+
+@kernel(fastmath={"nnan", "nsz"}, as_argument=False)
+def _matrix_maxima(
+    out: Floats, a: Floats, b: Floats, batch: int, rows: int, columns: int, summed: int
+) -> None:
+    """:func:`_matrix_products` for logs, with the maximum in place of the sum."""
+    for row in range(batch * rows):
+        target, first = np.uint64(row * columns), row // rows * summed
+        for j in range(np.uint64(columns)):
+            out[target + j] = -np.inf
+        # Four terms at a time spare most of the writes. The last may repeat, which leaves a maximum alone.
+        for k in range(0, summed, 4):
+            terms = k, min(k + 1, summed - 1), min(k + 2, summed - 1), min(k + 3, summed - 1)
+            for j in range(np.uint64(columns)):
+                top = out[target + j]
+                for term in terms:
+                    top = max(top, b[row * summed + term] + a[np.uint64((first + term) * columns) + j])
+                out[target + j] = top
 
 
 @kernel

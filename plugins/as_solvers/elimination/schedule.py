@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import attrs
 
-from as_core import COSTS, Budget, Ints, PseudoTree, Tables
+from as_core import COSTS, Budget, Ints, PseudoTree, Query, Tables
 
 from .contraction import MATRIX, TILE
 
@@ -16,6 +16,10 @@ Scope = frozenset[int]
 STEP = COSTS.contraction
 _ROUNDS = 12
 _TABLES_SHARE = 0.9  # of the memory; the rest is for tiles
+# For the queries that need a backward pass: their time over that of Z, and the tables that the pass adds.
+_PASSES, _BACKWARD_TABLES = {"marginals": 3, "best": 2}, {"marginals": 3, "best": 1}
+# One worker spends the first so many seconds of a step alone, and the workers divide this share of the rest.
+_ALONE_SECONDS, _PARALLEL_SHARE = 1e-3, 0.9
 
 
 @attrs.define(eq=False)
@@ -34,11 +38,11 @@ class Schedule:
     """
 
     def __init__(
-        self, factors: Tables, sizes: Ints, tree: PseudoTree, posterior: bool, budget: Budget
+        self, factors: Tables, sizes: Ints, tree: PseudoTree, query: Query, workers: int, budget: Budget
     ) -> None:
         self.sizes: list[int] = sizes.tolist()
         self.budget = budget
-        self.posterior, self.most_variables = posterior, tree.width + 1
+        self.query, self.workers, self.most_variables = query, workers, tree.width + 1
         self.conditioned: list[int] = []
         self.repeats = 1
         self.steps = self._ordered(self._from_buckets(factors, tree))
@@ -56,12 +60,21 @@ class Schedule:
         if not node.children:
             return 0.0
         once = self._cost(node.children[0].scope, node.children[1].scope, node.scope)
-        return once * (3 if self.posterior else 1)
+        shared = max(0.0, once - _ALONE_SECONDS) * _PARALLEL_SHARE
+        # Without a deadline, the workers must not change which models are accepted.
+        return (once - shared + shared / (self.workers if self.budget.timed else 1)) * _PASSES.get(
+            self.query, 1
+        )
+
+    @property
+    def spare_bytes(self) -> float:
+        """The memory that is left when the tables take most."""
+        return _TABLES_SHARE * self.budget.memory - self._peak_bytes()
 
     def fit(self, seconds: float) -> bool:
         """Condition on variables until the tables fit in the memory; False if it would take too long."""
         while self.seconds <= seconds:
-            if self._peak_bytes() <= _TABLES_SHARE * self.budget.memory:
+            if self.spare_bytes >= 0:
                 return True
             largest = heapq.nlargest(50, self.steps, key=lambda node: self.entries(node.scope))
             weighted = [(node.scope, self.entries(node.scope)) for node in largest]
@@ -173,6 +186,6 @@ class Schedule:
             entries = self.entries(node.scope)
             live, largest = live + entries, max(largest, entries)
             peak = max(peak, live)
-            if not self.posterior:
+            if self.query != "marginals":
                 live -= sum(self.entries(child.scope) for child in node.children)
-        return 8 * (peak + 3 * largest * self.posterior)
+        return 8 * (peak + largest * _BACKWARD_TABLES.get(self.query, 0))

@@ -21,7 +21,7 @@ from as_core import (
     Tables,
 )
 
-from .running import run
+from .running import Runner
 from .schedule import Schedule
 from .small_buckets import SmallBuckets, hand_down, largest_below, send_messages
 
@@ -32,7 +32,7 @@ LONGEST_SEARCH = 0.45  # of the time until the solver would be stopped
 # seconds.
 RACED, NAMED = (0.75, 10.0), (1.5, 600.0)
 TRACED = ("samples", "best")
-"""The queries whose assignments are traced back through every message."""
+"""The queries whose assignments are traced back through the small buckets' messages."""
 _BEST_ENTRY = COSTS.vector_product / 16  # regrouping can spare most of the buckets' entries
 _PLANNING_STEPS, _PLANNING_BYTES = 3, 2000  # for each table of a schedule
 
@@ -45,13 +45,15 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
     named = settings.solver not in (None, "auto") or "auto.solver" in settings.options
     # The samplers need the time of a search that leads nowhere.
     longest = (1.0 if named else LONGEST_SEARCH) * (budget.limit - as_core.clock())
+    (daring, untimed), workers = NAMED if named else RACED, settings.workers or 1
+    reach = (daring * budget.left() * workers if budget.timed else untimed) / _BEST_ENTRY
     with budget.lasting(longest).enforced() as limited:
-        ordered = search_orders(model, settings, limited.lasting(ORDER_SHARE * budget.left()))
+        share = limited.lasting(ORDER_SHARE * budget.left())
+        ordered = search_orders(model, settings, share, math.log1p(reach))
     if ordered is None or (settings.i_bound is not None and ordered.tree.width > settings.i_bound):
         return None
-    daring, untimed = NAMED if named else RACED
     seconds = daring * budget.work_left() if budget.timed else untimed
-    solution = eliminate(model, ordered.tree, budget.holding(ordered.tree.nbytes), query, seconds)
+    solution = eliminate(model, ordered.tree, budget.holding(ordered.tree.nbytes), query, seconds, workers)
     return solution and attrs.evolve(solution, notes=(ordered.note, *solution.notes)).amended(ordered.options)
 
 
@@ -64,7 +66,12 @@ def _with_ones(model: Model, joints: as_core.Joints, budget: Budget) -> Model:
 
 
 def eliminate(
-    model: Model, tree: PseudoTree, budget: Budget, query: Query = "z", seconds: float = math.inf
+    model: Model,
+    tree: PseudoTree,
+    budget: Budget,
+    query: Query = "z",
+    seconds: float = math.inf,
+    workers: int = 1,
 ) -> Solution | None:
     """Exact ln Z of a model without evidence, with what the query needs. The scopes of a
     :class:`as_core.Joints` must be those of the model's last factors.
@@ -73,7 +80,7 @@ def eliminate(
     """
     with np.errstate(over="ignore"):
         entries = np.exp(tree.log_entries)
-    if entries.sum() * _BEST_ENTRY > seconds:
+    if entries.sum() * _BEST_ENTRY > seconds * (workers if budget.timed else 1):
         return None
     budget = budget.holding(24 * int(tree.widths.sum()) + 100 * model.n_variables + 32 * model.factors.size)
     small, size = _small_variables(model, tree, entries, budget, query)
@@ -91,7 +98,7 @@ def eliminate(
     note = f"Bucket elimination gives the exact answer at width {tree.width}"
     try:
         schedule = (
-            Schedule(buckets.tables(large), model.domain_sizes, tree, query == "marginals", budget)
+            Schedule(buckets.tables(large), model.domain_sizes, tree, query, workers, budget)
             if count
             else None
         )
@@ -100,9 +107,11 @@ def eliminate(
         budget.announce("eliminating")
         send_messages(buckets, query == "best", budget.stop)
         rest = buckets.tables(large) if schedule else Tables.pack([])
-        log_rest, beliefs = (
-            run(rest, model.domain_sizes, schedule, budget) if schedule else (0.0, rest.log_values)
-        )
+        log_rest, beliefs, decided = 0.0, rest.log_values, dict[int, int]()
+        if schedule and query == "best":
+            log_rest, decided = Runner(rest, model.domain_sizes, schedule, budget).heaviest()
+        elif schedule:
+            log_rest, beliefs = Runner(rest, model.domain_sizes, schedule, budget).sums()
         log_z = log_rest + math.fsum(buckets.tables(np.array([model.n_variables])).log_values)
         solution = Solution(log_z=log_z)
         if query == "marginals" and log_z > -math.inf:
@@ -112,9 +121,13 @@ def eliminate(
             )
             solution = Solution(log_z=log_z, marginals=marginals, joints=joints if n_joints else None)
         if query in TRACED:
+            # A table with one entry that is not zero holds each variable that is decided to its value.
+            held = Tables.pack(
+                ([v], np.where(np.arange(model.domain_sizes[v]) == x, 0, -np.inf)) for v, x in decided.items()
+            )
             solution = Solution(
                 log_z=log_z,
-                conditionals=model.factors.joined(buckets.messages),
+                conditionals=model.factors.joined(held).joined(buckets.messages),
                 order=tree.order[::-1].copy(),
             )
         budget.require("elimination")
@@ -130,16 +143,16 @@ def _small_variables(
 ) -> tuple[as_core.Flags, float]:
     """Which variables the compiled loop takes, and the bytes that it needs.
 
-    It keeps its messages, so it takes fewer if memory is short. For a traced query it takes all.
+    It keeps its messages, so it takes fewer if memory is short. For samples it takes all.
     """
     largest = largest_below(tree.order, tree.parent, entries.copy())
     alone = np.bincount(model.factors.scope_vars, minlength=model.n_variables) == 0
-    most = math.inf if query in TRACED else SMALL_BUCKET
+    most = math.inf if query == "samples" else SMALL_BUCKET
     while True:
         small = (largest <= most) | alone
         messages = (entries / model.domain_sizes)[small].sum()
         size = 8 * (messages * (1 if query == "z" else 2) + entries[small].max(initial=0))
-        if query in TRACED or size <= budget.memory / 2 or most < 1:
+        if query == "samples" or size <= budget.memory / 2 or most < 1:
             return small.astype(np.uint8), size + model.factors.nbytes * (query in TRACED)
         most /= 2
 
