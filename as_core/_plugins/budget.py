@@ -2,7 +2,9 @@
 
 import contextlib
 import math
+import os
 import threading
+import time
 from collections.abc import Callable, Iterator
 
 import attrs
@@ -89,14 +91,46 @@ class Budget:
         if not self.timed:
             yield self
             return
-        stop, finished = np.full(1, self.left() == 0, np.uint8), threading.Event()
-
-        def watch() -> None:
-            while not finished.wait(_POLL_SECONDS):
-                stop[0] |= self.left() == 0
-
-        threading.Thread(target=watch, daemon=True).start()
+        stop = np.full(1, self.left() == 0, np.uint8)
+        _watch.add(self, stop)
         try:
             yield attrs.evolve(self, stop=stop, limit=self.deadline)
         finally:
-            finished.set()
+            _watch.remove(stop)
+
+
+class _Watch:
+    """Turns each flag to 1 when its budget ends. Starting a thread takes as long as solving a small model, so
+    one thread serves all the flags, and ends when it finds none."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.flags: dict[int, tuple[Budget, Flags]] = {}
+        self.lock, self.running = threading.Lock(), False
+
+    def add(self, budget: Budget, stop: Flags) -> None:
+        with self.lock:
+            if not self.running:
+                threading.Thread(target=self._poll, daemon=True).start()
+            self.flags[id(stop)], self.running = (budget, stop), True
+
+    def remove(self, stop: Flags) -> None:
+        with self.lock:
+            self.flags.pop(id(stop), None)
+
+    def _poll(self) -> None:
+        while True:
+            time.sleep(_POLL_SECONDS)
+            with self.lock:
+                for budget, stop in self.flags.values():
+                    stop[0] |= budget.left() == 0
+                if not self.flags:
+                    self.running = False
+                    return
+
+
+_watch = _Watch()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_watch.reset)  # a child has no thread but its own

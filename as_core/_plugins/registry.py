@@ -158,6 +158,8 @@ class Registry:
 
     def check_options(self, options: Mapping[str, Any], others: Iterable[Any] = ()) -> None:
         """Refuse a ``PLUGIN.KEY`` that no plugin reads, be it installed or among ``others``."""
+        if not options:
+            return
         plugins = [*(entry.plugin for entry in self.entries), *(p for p in others if isinstance(p, Plugin))]
         known = [f"{plugin.name}.{key}" for plugin in plugins for key in plugin.options]
         for key in options:

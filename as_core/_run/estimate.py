@@ -58,9 +58,7 @@ class Run:
     @classmethod
     def of(cls, model: Model | Prepared, settings: Mapping[str, Any], progress: Any) -> "Run":
         began, compiled = clock(), compilation.seconds()
-        base = model.settings if isinstance(model, Prepared) else Settings()
-        if settings.keys() & {"time", "probes"}:
-            base = attrs.evolve(base, time=None, probes=None)
+        base = model.settings if isinstance(model, Prepared) else None
         return cls(complete(base, settings), progress, began, compiled)
 
     def for_probes(self, count: int) -> "Run":

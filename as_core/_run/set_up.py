@@ -78,18 +78,21 @@ class Prepared:
         return self._sweeper().subproblem(variable, context)
 
 
-def complete(base: Settings, given: Mapping[str, Any]) -> Settings:
+def complete(base: Settings | None, given: Mapping[str, Any]) -> Settings:
     """``base`` with the user's keywords, a seed and a count of workers. Every name in it is checked."""
-    known = [field.name for field in attrs.fields(Settings)]
+    known = attrs.fields_dict(Settings)
     for key in given.keys() - known:
         raise InputError(f"unknown setting {key!r}; {suggest(key, known)}")
-    if given.keys() & ABSTRACTION:
-        base = attrs.evolve(base, abstraction=None, value=None, partitioner=None)
-    settings = attrs.evolve(base, **migrated(given))
-    seed = secrets.randbits(31) if settings.seed is None else settings.seed
-    setup_seed = seed if settings.setup_seed is None else settings.setup_seed
-    settings = attrs.evolve(settings, seed=seed, setup_seed=setup_seed, workers=settings.workers or cores())
-    plugins = registry()
+    chosen = attrs.asdict(base, recurse=False) if base else {}
+    for together in ABSTRACTION, {"time", "probes"}:  # one of these that is given replaces them all
+        chosen |= dict.fromkeys(together if given.keys() & together else ())
+    chosen |= migrated(given)
+    if chosen.get("seed") is None:
+        chosen["seed"] = secrets.randbits(31)
+    for key, default in ("setup_seed", chosen["seed"]), ("workers", cores()):
+        if chosen.get(key) is None:
+            chosen[key] = default
+    settings, plugins = Settings(**chosen), registry()
     named: list[Any] = []
     if settings.names_abstraction or settings.lookahead is not None:
         (scheme := find_scheme(settings)).compiled  # noqa: B018 - checks their functions
@@ -210,7 +213,7 @@ def prepare(model: Model, *, query: Query = "z", **settings: Unpack[SettingsDict
     ``seed``, each run draws a fresh one. With the ``query`` ``"marginals"`` or ``"samples"``, it is for
     :func:`marginals` or :func:`sample`.
     """
-    chosen = complete(Settings(), settings)
+    chosen = complete(None, settings)
     with one_blas_thread():
         prepared = set_up(model, chosen, Budget.of(clock() + (chosen.time or math.inf), chosen.memory), query)
     return attrs.evolve(prepared, settings=attrs.evolve(chosen, seed=settings.get("seed")))

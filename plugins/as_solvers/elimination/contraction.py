@@ -17,7 +17,7 @@ TILE = 1 << 15
 SMALL = 1 << 11  # a step of so few products is not worth leaving logs for
 MATRIX = 1 << 8  # the fewest products for which one matrix product pays
 _RUN = 32  # a tile reads its operands in runs of this many entries
-_CLAIM = 16  # a worker takes about so many products of tiles at a time
+_CLAIM = 8  # a worker takes about so many products of tiles at a time
 _SAFE_RANGE = 1380.0  # doubles span about 1417 in natural logs
 
 

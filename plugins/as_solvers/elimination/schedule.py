@@ -19,7 +19,7 @@ _TABLES_SHARE = 0.9  # of the memory; the rest is for tiles
 # For the queries that need a backward pass: their time over that of Z, and the tables that the pass adds.
 _PASSES, _BACKWARD_TABLES = {"marginals": 3, "best": 2}, {"marginals": 3, "best": 1}
 # One worker spends the first so many seconds of a step alone, and the workers divide this share of the rest.
-_ALONE_SECONDS, _PARALLEL_SHARE = 1e-3, 0.9
+_ALONE_SECONDS, _PARALLEL_SHARE = 5e-4, 0.9
 
 
 @attrs.define(eq=False)
