@@ -49,7 +49,7 @@ class Ordered:
     def seconds(self) -> float:
         """About what exact elimination takes. A large bucket costs less an entry, as matrix products."""
         entries = np.exp(self.tree.log_entries)
-        as_products = 3 * COSTS.contraction + entries * COSTS.copied_entry / 2
+        as_products = 3 * COSTS.contraction + entries * COSTS.copied_entry / 4
         return float(np.minimum(entries * COSTS.summed_entry, as_products).sum())
 
     @property
@@ -94,12 +94,20 @@ class Builder:
         self.work += work
         return self.scored(order, f"{found.recipe}:{trial}")
 
+    def _least_log_cost(self) -> float:
+        """Whichever variable goes first, its bucket holds its neighbours. That rules a dense graph out."""
+        ptr, neighbours, log_sizes = self.graph
+        buckets = np.add.reduceat(log_sizes[neighbours], ptr[:-1][np.diff(ptr) > 0])
+        return buckets.min() if len(buckets) else 0.0
+
     def first_pass(self, kind: str, trial: int, log_cap: float) -> Ordered | None:
         """None if a greedy pass is abandoned because its log cost passes the cap."""
         rng, n, recipe = as_core.generator(self.seed, trial), self.model.n_variables, f"{kind}:{trial}"
         offset, weights, damping = rng.random(n), None, 0.0
         if kind == "numbered":
             return self.scored(np.arange(n)[::-1], recipe)
+        if self._least_log_cost() > log_cap:
+            return None
         if kind != MIN_FILL:
             levels = walks.levels(self.graph, rng.permutation(n))
             if kind == "cardinality":

@@ -23,7 +23,7 @@ UNTIMED_SECONDS = 1.0
 WORTH = 0.3
 """The search ends when it has taken this share of the time that exact elimination would."""
 WIDE = math.log(1e14)
-"""Above this log cost, the search goes on only while it gains."""
+"""Above this log cost, or the caller's reach, the search goes on only while it gains."""
 MOST_GAIN, LATE_GAIN = 3.0, 4.0
 """No search divides the log cost by more than the first; nor, after t trials, by 1 + the second / t."""
 GRACE_SHARE, UNTIMED_GRACE = 0.05, 0.2
@@ -49,6 +49,7 @@ class Findings:
     """The orders that were asked for by recipe."""
     given: tuple[Any, Ints] | None = None
     """What the user gave for an order, and the order that it stands for."""
+    graph: as_core.Graph | None = None
     trials: int = 0
     seconds: float = 0.0
     longest: float = 0.0
@@ -129,7 +130,8 @@ def _users_order(model: Model, findings: Findings, source: Any) -> Ints:
 def _builder(model: Model, findings: Findings, budget: Budget) -> Builder:
     budget.announce("ordering")
     budget.require("ordering", *as_core.Graph.cost(model))
-    return Builder(model, as_core.Graph.of(model), findings.seed, budget.stop)
+    findings.graph = findings.graph or as_core.Graph.of(model)
+    return Builder(model, findings.graph, findings.seed, budget.stop)
 
 
 def _built(model: Model, findings: Findings, recipe: str, budget: Budget) -> Ordered:
@@ -201,8 +203,9 @@ class _Search:
         findings, budget, champion = self.findings, self.budget, self.findings.champion
         spent, longest = findings.seconds, findings.longest
         grace = GRACE_SHARE * (budget.deadline - self.began) if budget.timed else UNTIMED_GRACE
+        judged = spent + longest > grace
         if champion is None:
-            hopeless = trial > 0 and spent > grace and self._log_cap() > MOST_GAIN * self.log_reach
+            hopeless = trial > 0 and judged and self._log_cap() > MOST_GAIN * self.log_reach
             return hopeless or trial >= len(GREEDY) or (trial > self.first and not budget.affords(longest))
         if not budget.affords(longest, self._trial_bytes()) or not budget.left():
             return True
@@ -210,8 +213,8 @@ class _Search:
             return True
         if trial > FAIR_TRIAL and ANNEALED not in findings.best:
             return True
-        if spent > grace and champion.log_cost > self.log_reach * min(MOST_GAIN, 1 + LATE_GAIN / trial):
+        if judged and champion.log_cost > self.log_reach * min(MOST_GAIN, 1 + LATE_GAIN / trial):
             return True
-        if champion.log_cost > WIDE:
+        if champion.log_cost > min(WIDE, self.log_reach):
             return spent - findings.gained_at > max(grace, spent / 2, 3 * longest)
         return spent > WORTH * champion.seconds / self.workers
