@@ -1,3 +1,4 @@
+import itertools
 import math
 import tracemalloc
 
@@ -104,6 +105,17 @@ def test_the_workers_leave_every_digit_alone(query, coupling, monkeypatch):
     one, three = (eliminate(model, tree_of(model, 1), Budget(), query, workers=n) for n in (1, 3))
     assert max(used) == 3
     assert one.log_z == three.log_z and np.array_equal(one.marginals, three.marginals)
+
+
+@pytest.mark.parametrize("failing", [0, 7])
+def test_a_workers_error_ends_the_work_and_reaches_the_caller(failing):
+    def work(tasks):
+        for task in tasks:
+            if task == failing:
+                raise as_core.OverBudget("too slow")
+
+    with pytest.raises(as_core.OverBudget, match="too slow"):
+        as_core.on_workers(work, itertools.count(), 3)
 
 
 def test_more_workers_reach_further_only_under_a_deadline(still_clock):

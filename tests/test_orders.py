@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import threading
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 import as_core
 from as_auto.simplify import simplify
 from as_builtin.orders import rotations, walks
+from as_builtin.orders.recipes import Builder
 from as_builtin.orders.search import Findings, search_orders
 from as_core import Budget, Graph, Model, PseudoTree, Settings, Tables
 from helpers import SHARED, grid_model, needs_shared, random_model
@@ -146,6 +148,40 @@ def test_a_search_goes_on_from_an_earlier_one():
     assert second.log_cost < first.log_cost - 1
     replayed = search_orders(model, Settings(seed=0, options=second.options), Budget())
     assert np.array_equal(replayed.tree.order, second.tree.order)
+
+
+def test_without_a_deadline_the_workers_do_not_change_the_order():
+    one, three = (search_orders(tangle(3, n=60), Settings(seed=5, workers=n), Budget()) for n in (1, 3))
+    assert one.kind == "annealed" and one.recipe == three.recipe
+
+
+def test_an_order_that_several_workers_find_replays(still_clock, monkeypatch):
+    model, threads, cooled = tangle(3, n=60), set(), Builder.cooled
+    together = threading.Barrier(2, timeout=60)
+
+    def timed(*arguments):
+        if threading.get_ident() not in threads:
+            threads.add(threading.get_ident())
+            together.wait()
+        still_clock.work(0.001)
+        return cooled(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Builder, "cooled", timed)
+        found = search_orders(model, Settings(seed=5, workers=2), Budget(0.02))
+    again = search_orders(model, Settings(seed=5, options=found.options), Budget())
+    assert len(threads) == 2 and found.kind == "annealed"
+    assert np.array_equal(again.tree.order, found.tree.order)
+
+
+def test_a_search_that_cannot_come_within_reach_ends_and_is_not_taken_up_again(still_clock, monkeypatch):
+    model, settings, scored = grid_model(40, 40), Settings(seed=0), Builder.scored
+    monkeypatch.setattr(Builder, "scored", lambda *arguments: still_clock.work(0.1) or scored(*arguments))
+    for _ in range(2):
+        search_orders(model, settings, Budget(1.0), log_reach=math.log(1e5))
+        assert Findings.of(model, settings).trials == 1
+    search_orders(model, settings, Budget(1.0), log_reach=math.log(1e15))
+    assert Findings.of(model, settings).trials > 3
 
 
 def test_a_cheap_model_gets_one_pass():

@@ -46,7 +46,7 @@ def _position(key: Any, labels: Mapping[str, int], count: int, what: str) -> int
     """The variable or state that ``key`` names, or else numbers from 0."""
     text = str(key)
     named = labels.get(text)
-    if isinstance(key, numbers.Integral) and not isinstance(key, bool):
+    if not isinstance(key, str | bool) and isinstance(key, numbers.Integral):
         number = int(key)
         if named is None or named == number:
             return number

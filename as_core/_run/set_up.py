@@ -162,7 +162,9 @@ def set_up(model: Model, settings: Settings, budget: Budget, query: Query = "z")
         raise InputError(f"expected a Model, not a {type(model).__name__}; as_core.load reads a file")
     orderer = order_plugin(settings.order)  # a solver calls it, on the model that is left by then
     order = None if settings.order is None else orderer or load_order(settings.order, model)
-    chosen, tame = attrs.evolve(settings, order=order, seed=settings.setup_seed), extremes.is_tame(model)
+    chosen, tame = settings, extremes.is_tame(model)
+    if order is not None or settings.seed != settings.setup_seed:
+        chosen = attrs.evolve(settings, order=order, seed=settings.setup_seed)
     # The model, its copy without the evidence, and the lists that the baseline makes; more copies if not
     # tame.
     held = (2 if tame else 5) * model.factors.nbytes + 16 * model.factors.size + 64 * model.n_variables
