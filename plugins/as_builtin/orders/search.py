@@ -25,7 +25,7 @@ WORTH = 0.3
 WIDE = math.log(1e14)
 """Above this log cost, or the caller's reach, the search goes on only while it gains."""
 MOST_GAIN, LATE_GAIN = 3.0, 4.0
-"""No search divides the log cost by more than the first; nor, after t trials, by 1 + the second / t."""
+"""More search seldom divides the log cost by over the first; or, after t trials, by 1 + the second / t."""
 GRACE_SHARE, UNTIMED_GRACE = 0.05, 0.2
 """The search has this share of its time, or so many seconds, before it is judged hopeless. A sampler gains
 from a better order too."""

@@ -17,7 +17,8 @@ TILE = 1 << 15
 SMALL = 1 << 11  # a step of so few products is not worth leaving logs for
 MATRIX = 1 << 8  # the fewest products for which one matrix product pays
 _RUN = 32  # a tile reads its operands in runs of this many entries
-_CLAIM = 8  # a worker takes about so many products of tiles at a time
+_FEW_TILES = 8  # the products of tiles that repay a thread, or a look at the clock
+_CLAIMS = 4  # a worker takes its share in so many stretches, lest two wait for the same fresh page of memory
 _SAFE_RANGE = 1380.0  # doubles span about 1417 in natural logs
 
 
@@ -116,14 +117,15 @@ def contract(
     starts_a, starts_b = (table.starts(tiles + outer[3], sizes) for table in (first, second))
     combine = np.maximum if maximise else np.add if linear else np.logaddexp
     # A worker makes whole tiles of the output, so the digits do not depend on the workers.
-    per_claim, extremes = max(1, _CLAIM // terms), []
+    workers = max(1, min(workers, len(out), len(out) * terms // _FEW_TILES))
+    per_claim, extremes = math.ceil(len(out) / workers / _CLAIMS), []
 
     def work(claims: Iterable[int]) -> None:
         a, b = _Operand(first, layouts[0], sizes, centres[0]), _Operand(second, layouts[1], sizes, centres[1])
         spare, low, high = np.empty(out.shape[1] if terms > 1 else 0), math.inf, 0.0
         for claim in claims:
             for i in range(claim * terms, min(claim + per_claim, len(out)) * terms):
-                if i % _CLAIM == 0 and not budget.left():
+                if i % _FEW_TILES == 0 and not budget.left():
                     raise as_core.OverBudget("elimination needs more time")
                 total, term = out[i // terms], i % terms
                 part, of_a, of_b = spare if term else total, a.tile(starts_a[i]), b.tile(starts_b[i])
@@ -141,7 +143,7 @@ def contract(
                     low, high = _widen(total, low, high)
         extremes.append((low, high))
 
-    as_core.on_workers(work, range(0, len(out), per_claim), min(workers, len(out) // per_claim))
+    as_core.on_workers(work, range(0, len(out), per_claim), workers)
     scale, (lows, highs) = sum(centre or 0.0 for centre in centres), zip(*extremes, strict=True)
     return Table(tuple(tiles + cell), out.ravel(), (scale, min(lows), max(highs)) if linear else None)
 

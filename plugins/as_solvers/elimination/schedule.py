@@ -62,9 +62,8 @@ class Schedule:
         once = self._cost(node.children[0].scope, node.children[1].scope, node.scope)
         shared = max(0.0, once - _ALONE_SECONDS) * _PARALLEL_SHARE
         # Without a deadline, the workers must not change which models are accepted.
-        return (once - shared + shared / (self.workers if self.budget.timed else 1)) * _PASSES.get(
-            self.query, 1
-        )
+        workers = self.workers if self.budget.timed else 1
+        return (once - shared + shared / workers) * _PASSES.get(self.query, 1)
 
     @property
     def spare_bytes(self) -> float:

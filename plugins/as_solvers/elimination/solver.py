@@ -153,7 +153,7 @@ def _small_variables(
         messages = (entries / model.domain_sizes)[small].sum()
         size = 8 * (messages * (1 if query == "z" else 2) + entries[small].max(initial=0))
         if query == "samples" or size <= budget.memory / 2 or most < 1:
-            return small.astype(np.uint8), size + model.factors.nbytes * (query in TRACED)
+            return small.astype(np.uint8), size + 2 * model.factors.nbytes * (query in TRACED)
         most /= 2
 
 
