@@ -48,6 +48,7 @@ def test_agrees_with_enumeration(seed, n_factors, scale, memory, query, tile, sm
         for name, value in {"TILE": tile, "SMALL": small, "MATRIX": 4, "_RUN": 2}.items():
             patch.setattr(contraction, name, value)
         patch.setattr(solver, "SMALL_BUCKET", bucket)
+        patch.setattr(running, "_WORTH_RECYCLING", 0)
         solution = eliminate(model, tree_of(model, seed), Budget(memory=memory), query)
     logs = log_joint(model)
     assert solution.log_z == pytest.approx(logs.max() if query == "best" else brute_force(model), abs=1e-9)

@@ -74,6 +74,7 @@ class _Operand:
 
 
 def contract(
+    out: Floats,
     first: Table,
     second: Table,
     kept: Collection[int],
@@ -83,7 +84,7 @@ def contract(
     maximise: bool,
 ) -> Table:
     """The product of two tables, summed or maximised over the variables that both hold and ``kept`` does
-    not."""
+    not. Its values are written to ``out``."""
     if len(first.values) < len(second.values):
         first, second = second, first
     own, other = set(first.scope), set(second.scope)
@@ -112,7 +113,7 @@ def contract(
     else:
         layouts = (summed + cell,) * 2 if linear or maximise else (cell + summed,) * 2
     tiles = outer[0] + outer[2] + outer[1]
-    out = np.empty((_entries(tiles, sizes), _entries(cell, sizes)))
+    out = out.reshape(-1, _entries(cell, sizes))
     shape, terms = [_entries(group, sizes) for group in inner], _entries(outer[3], sizes)
     starts_a, starts_b = (table.starts(tiles + outer[3], sizes) for table in (first, second))
     combine = np.maximum if maximise else np.add if linear else np.logaddexp

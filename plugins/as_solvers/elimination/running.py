@@ -15,6 +15,7 @@ from .contraction import Table, contract
 from .schedule import Node, Schedule
 
 _FAIR_TRIAL = 0.2  # after this share of its time, it gives up if it is not on course to finish
+_WORTH_RECYCLING = 1 << 22  # bytes; the allocator reuses smaller arrays itself
 
 
 class Runner:
@@ -25,7 +26,11 @@ class Runner:
         self.root = schedule.steps[-1]
         self.fixed: dict[int, int] = {}
         self.kept: dict[Node, Table] = {}
-        self.kept_bytes = 0
+        self.kept_bytes, self.spare_bytes = 0, schedule.spare_bytes
+        self.unused: dict[int, list[Floats]] = {}
+        """Large tables that are used up, by their entries. Fresh memory takes far longer to write."""
+        # The other queries need the spare memory for the tables that they keep.
+        self.most_unused = min(self.spare_bytes, schedule.peak_bytes()) if schedule.query == "z" else 0
         self.began, self.allowed = as_core.clock(), budget.left()
         self.predicted, self.done = schedule.seconds, 0.0
 
@@ -51,13 +56,15 @@ class Runner:
         """
         if self.schedule.conditioned:
             self.fixed = max(self._parts(), key=self._value)
-        spare, log_weight = self.schedule.spare_bytes, 0.0
+        log_weight = 0.0
         for node in reversed(self.schedule.steps):
             if not node.children:
                 log_weight += self._leaf(node).values[0]
             elif undecided := node.children[0].scope.difference(self.fixed):
                 # Half of the room is left for the tables that will be made again.
-                first, second = (self._table(c, (spare - self.kept_bytes) / 2) for c in node.children)
+                first, second = (
+                    self._table(c, (self.spare_bytes - self.kept_bytes) / 2) for c in node.children
+                )
                 scope, logs, _ = self._contract(first, second, undecided)
                 values = np.unravel_index(logs.argmax(), self.sizes[list(scope)])
                 self.fixed.update(zip(scope, map(int, values), strict=True))
@@ -97,7 +104,9 @@ class Runner:
                 continue
             if node.children:
                 left, right = node.children
-                live[node] = self._contract(live.pop(left), live.pop(right), node.scope)
+                live[node] = self._contract(live[left], live[right], node.scope)
+                for child in node.children:
+                    self._recycle(child, live.pop(child).values)
                 self._check_course(node)
             else:
                 live[node] = self._leaf(node)
@@ -105,6 +114,12 @@ class Runner:
             if earned[node] >= size:
                 self.kept[node], self.kept_bytes, earned[node] = live[node], self.kept_bytes + size, 0.0
         return live[top]
+
+    def _recycle(self, node: Node, values: Floats) -> None:
+        if node.children and values.nbytes >= _WORTH_RECYCLING:
+            held = sum(8 * entries * len(arrays) for entries, arrays in self.unused.items())
+            if held + values.nbytes <= self.most_unused:
+                self.unused.setdefault(len(values), []).append(values)
 
     def _release(self, node: Node) -> Table:
         self.kept_bytes -= self.kept[node].values.nbytes
@@ -117,7 +132,9 @@ class Runner:
 
     def _contract(self, first: Table, second: Table, scope: frozenset[int]) -> Table:
         maximise = self.schedule.query == "best"
-        return contract(first, second, scope, self.sizes, self.budget, self.schedule.workers, maximise)
+        entries = self.schedule.entries({*first.scope, *second.scope} & scope)
+        out = self.unused[entries].pop() if self.unused.get(entries) else np.empty(entries)
+        return contract(out, first, second, scope, self.sizes, self.budget, self.schedule.workers, maximise)
 
     def _leaf(self, node: Node) -> Table:
         if node.factor is None:

@@ -68,7 +68,7 @@ class Schedule:
     @property
     def spare_bytes(self) -> float:
         """The memory that is left when the tables take most."""
-        return _TABLES_SHARE * self.budget.memory - self._peak_bytes()
+        return _TABLES_SHARE * self.budget.memory - self.peak_bytes()
 
     def fit(self, seconds: float) -> bool:
         """Condition on variables until the tables fit in the memory; False if it would take too long."""
@@ -179,7 +179,7 @@ class Schedule:
             stack += steps[-1].children
         return steps[::-1]
 
-    def _peak_bytes(self) -> int:
+    def peak_bytes(self) -> int:
         live = peak = largest = 0
         for node in self.steps:
             entries = self.entries(node.scope)
