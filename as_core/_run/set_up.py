@@ -78,18 +78,21 @@ class Prepared:
         return self._sweeper().subproblem(variable, context)
 
 
-def complete(base: Settings, given: Mapping[str, Any]) -> Settings:
+def complete(base: Settings | None, given: Mapping[str, Any]) -> Settings:
     """``base`` with the user's keywords, a seed and a count of workers. Every name in it is checked."""
-    known = [field.name for field in attrs.fields(Settings)]
+    known = attrs.fields_dict(Settings)
     for key in given.keys() - known:
         raise InputError(f"unknown setting {key!r}; {suggest(key, known)}")
-    if given.keys() & ABSTRACTION:
-        base = attrs.evolve(base, abstraction=None, value=None, partitioner=None)
-    settings = attrs.evolve(base, **migrated(given))
-    seed = secrets.randbits(31) if settings.seed is None else settings.seed
-    setup_seed = seed if settings.setup_seed is None else settings.setup_seed
-    settings = attrs.evolve(settings, seed=seed, setup_seed=setup_seed, workers=settings.workers or cores())
-    plugins = registry()
+    chosen = attrs.asdict(base, recurse=False) if base else {}
+    for together in ABSTRACTION, {"time", "probes"}:  # one of these that is given replaces them all
+        chosen |= dict.fromkeys(together if given.keys() & together else ())
+    chosen |= migrated(given)
+    if chosen.get("seed") is None:
+        chosen["seed"] = secrets.randbits(31)
+    for key, default in ("setup_seed", chosen["seed"]), ("workers", cores()):
+        if chosen.get(key) is None:
+            chosen[key] = default
+    settings, plugins = Settings(**chosen), registry()
     named: list[Any] = []
     if settings.names_abstraction or settings.lookahead is not None:
         (scheme := find_scheme(settings)).compiled  # noqa: B018 - checks their functions
@@ -159,7 +162,9 @@ def set_up(model: Model, settings: Settings, budget: Budget, query: Query = "z")
         raise InputError(f"expected a Model, not a {type(model).__name__}; as_core.load reads a file")
     orderer = order_plugin(settings.order)  # a solver calls it, on the model that is left by then
     order = None if settings.order is None else orderer or load_order(settings.order, model)
-    chosen, tame = attrs.evolve(settings, order=order, seed=settings.setup_seed), extremes.is_tame(model)
+    chosen, tame = settings, extremes.is_tame(model)
+    if order is not None or settings.seed != settings.setup_seed:
+        chosen = attrs.evolve(settings, order=order, seed=settings.setup_seed)
     # The model, its copy without the evidence, and the lists that the baseline makes; more copies if not
     # tame.
     held = (2 if tame else 5) * model.factors.nbytes + 16 * model.factors.size + 64 * model.n_variables
@@ -210,7 +215,7 @@ def prepare(model: Model, *, query: Query = "z", **settings: Unpack[SettingsDict
     ``seed``, each run draws a fresh one. With the ``query`` ``"marginals"`` or ``"samples"``, it is for
     :func:`marginals` or :func:`sample`.
     """
-    chosen = complete(Settings(), settings)
+    chosen = complete(None, settings)
     with one_blas_thread():
         prepared = set_up(model, chosen, Budget.of(clock() + (chosen.time or math.inf), chosen.memory), query)
     return attrs.evolve(prepared, settings=attrs.evolve(chosen, seed=settings.get("seed")))
