@@ -217,3 +217,18 @@ def test_the_baseline_answers_when_every_solver_declines(install):
     result = as_core.estimate(MODEL, i_bound=1, probes=100, seed=0)
     again = as_core.estimate(MODEL, **result.settings)
     assert result.solver == again.solver == "baseline" and result.log10_mean == again.log10_mean
+
+
+@pytest.mark.parametrize(
+    ("gap", "time", "early"), [(0.002, None, True), (0.003, None, False), (0.002, 10, False)]
+)
+def test_close_bounds_end_a_run_that_has_no_time_of_its_own(gap, time, early, still_clock, install):
+    def solve(*_):
+        return Solution(
+            sampler=LogNormal(still_clock, 1), log_lower=LOG_Z - gap / 2, log_upper=LOG_Z + gap / 2
+        )
+
+    bounded = Solver("bounded", solve, general=True)
+    install(keep=lambda plugin: plugin.kind != "solver" or not plugin.raced)
+    result = as_core.estimate(MODEL, solver=bounded, time=time, workers=1, seed=0)
+    assert (result.probes == 1) == early and abs(result.ln_z - LOG_Z) < gap and result.std_error

@@ -43,7 +43,7 @@ class Tables(NamedTuple):
 
     def select(self, chosen: Ints) -> "Tables":
         """A copy of the ``chosen`` tables."""
-        arities, lengths = np.diff(self.scope_ptr)[chosen], np.diff(self.table_ptr)[chosen]
+        arities, lengths = (ptr[1:][chosen] - ptr[chosen] for ptr in (self.scope_ptr, self.table_ptr))
         scope_vars = self.scope_vars[ranges(self.scope_ptr[chosen], arities)]
         log_values = self.log_values[ranges(self.table_ptr[chosen], lengths)]
         return Tables(offsets(arities), scope_vars, offsets(lengths), log_values)
@@ -71,12 +71,15 @@ class Tables(NamedTuple):
 
 def offsets(lengths: ArrayLike) -> Ints:
     """Where each of these lengths starts when they are laid end to end, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
+    ends = np.asarray(lengths).cumsum()
+    starts = np.zeros(len(ends) + 1, np.int64)
+    starts[1:] = ends
+    return starts
 
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """``range(start, start + length)`` for each pair, end to end."""
-    indices = np.repeat(starts - offsets(lengths)[:-1], lengths)
+    indices = (starts - offsets(lengths)[:-1]).repeat(lengths)
     indices += np.arange(len(indices))
     return indices
 

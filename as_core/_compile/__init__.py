@@ -7,6 +7,7 @@ names each private part of them that we rely on. Start at ``kernel``.
 - ``kernel`` is the decorator, which gives names to the options that we need.
 - ``cache`` keeps machine code on disk, under a ``fingerprint`` of all that the kernel's ``bytecode`` reads.
 - ``pointers`` passes plugins to the sweep as function pointers, and ``passengers`` their own arrays.
-- ``intrinsics`` has the few operations that are written as LLVM instructions.
+- ``intrinsics`` has the few operations that are written as LLVM instructions, and ``pairs`` one more.
+- ``compact`` compiles with less unrolling of loops.
 - ``streams`` and ``algebra`` are kernels that the core and the plugins share.
 """

@@ -79,7 +79,7 @@ class Factor(NamedTuple):
 class Model:
     """Z is the sum, over the assignments that agree with the evidence, of the product of the factors.
 
-    Every model is validated. One from :func:`load`, a ``from_`` method or :meth:`with_evidence` is
+    A model is validated. One from :func:`load`, a ``from_`` method or :meth:`with_evidence` is
     immutable down to its arrays. The bare constructor, which is for plugins, adopts the arrays as they are.
     """
 
@@ -117,6 +117,11 @@ class Model:
     def __repr__(self) -> str:
         observed = len(self.evidence)
         return f"<Model: {self.n_variables} variables, {self.factors.size} factors, {observed} observed>"
+
+    @staticmethod
+    def unchecked(domain_sizes: Ints, factors: Tables) -> "Model":
+        """For plugins: a model without evidence, from arrays that are valid by the way they were made."""
+        return _assemble((domain_sizes, *factors), True, {}, None, None)
 
     @classmethod
     def from_factors(
@@ -225,5 +230,4 @@ class Model:
         """
         from .conditioning import condition  # Numba is slow to import, and bad input never needs it.
 
-        sizes, factors = condition(self.domain_sizes, self.factors, self.evidence)
-        return _assemble((sizes, *factors), True, {}, None, None)
+        return Model.unchecked(*condition(self.domain_sizes, self.factors, self.evidence))

@@ -13,6 +13,7 @@ from .._basics.machine import memory_limit
 
 T = TypeVar("T")
 
+AGREEING_BOUNDS = 0.001  # in log10 Z; a run with no time, count or tolerance ends at bounds this close
 DEFAULT_SECONDS = 10.0
 DEFAULT_MEMORY = 4 << 30
 MAX_N_ABS = 1 << 24
@@ -109,6 +110,13 @@ class Settings:
     def names_abstraction(self) -> bool:
         """Whether an abstraction, a value function or a partitioner is given."""
         return any(part is not None for part in (self.abstraction, self.value, self.partitioner))
+
+    def is_settled_by(self, log_lower: float, log_upper: float) -> bool:
+        """Whether certain bounds on ln Z are close enough to end the run."""
+        unlimited = not (self.time or self.probes)
+        return log_upper - log_lower <= math.log(10) * (
+            self.tolerance or (AGREEING_BOUNDS if unlimited else -math.inf)
+        )
 
     @property
     def sampling_only(self) -> bool:

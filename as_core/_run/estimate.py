@@ -108,7 +108,7 @@ class Run:
                 )
                 # If the pilots misled, the tolerance is not met: go on while the time left could do better.
                 hopeful = count < most and budget.left() > 2 * drawn.seconds and collect is None
-                if not hopeful or self.result(prepared, drawn).tolerance_met:
+                if not hopeful or self.result(prepared, drawn).tolerance_met is not False:
                     break
                 count = min(most, 4 * count)
         if not len(drawn.log_probes):
@@ -124,10 +124,10 @@ class Run:
     def _probes_for_tolerance(self, prepared: Prepared, sampler: Sampler, options: dict[str, Any]) -> float:
         """How many probes the tolerance takes, from pilots that stay out of the estimate; inf if unknown."""
         settings, solution = self.settings, prepared.solution
+        if prepared.query == "z" and settings.is_settled_by(solution.log_lower, solution.log_upper):
+            return 1
         if not settings.tolerance:
             return math.inf
-        if solution.log_upper - solution.log_lower <= settings.tolerance * LN10:
-            return 1
         self.report("pilots for the tolerance")
         budget, count = self.budget.share(TOLERANCE_SHARE), TOLERANCE_PILOTS
         while budget.left() and count <= (settings.probes or math.inf) and not solution.doubtful:

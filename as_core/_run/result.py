@@ -5,6 +5,7 @@ import json
 import math
 import os
 import statistics
+import sys
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from .._basics.arrays import Floats
 from .._model.extremes import require_precision
-from .._plugins.settings import Settings
+from .._plugins.settings import AGREEING_BOUNDS, Settings
 from .._plugins.solutions import Solution
 from .bounds import LN10, probable_bounds, standard_error
 from .drawing import Drawn
@@ -188,6 +189,8 @@ def summarise(
         lower, upper = min(max(lower, probable[0]), answer), max(min(upper, probable[1]), answer)
         status = "estimate" if answer > -math.inf else "no_solution"
         error, caution = error_bar(solution, drawn)
+        if error is None and (gap := solution.log_upper - solution.log_lower) <= AGREEING_BOUNDS * LN10:
+            error, caution = max(gap / 2, sys.float_info.epsilon), None  # the answer lies between them
     require_precision(answer, prepared.log_constant, posterior=prepared.query != "z")
     precision = upper - lower if error is None else margin(error, settings.confidence)
 

@@ -47,6 +47,8 @@ class Field:
         trusted."""
         if self.leader is None or not self.budget.timed:
             return self.solved is not None
+        if self.steward.settled:
+            return True
         seconds = self.steward.paced(self.budget).work_left() * (self.steward.settings.workers or 1)
         return (
             not self.leader.solution.doubtful and final_variance(self.leader, self.floor, seconds) < variance
@@ -115,7 +117,8 @@ class Field:
 
     def _sized(self, entrant: Entrant) -> Entrant:
         steward, rivals = self.steward, [e for e in [*self.running, *self.dropped] if e is not entrant]
-        entrant = sized(entrant, self.floor, steward.settings, steward.paced(self.budget), steward.query)
+        if not steward.settled or steward.settings.n_abs:  # or else one probe like the pilots will do
+            entrant = sized(entrant, self.floor, steward.settings, steward.paced(self.budget), steward.query)
         log_rival = floor_of(
             [rival for rival in rivals if len(rival.live) > 3], steward.known.lower, margins=4
         )

@@ -92,7 +92,7 @@ class Rounds:
     def finish(self) -> Entrant | None:
         """The winner at its final size."""
         field, seconds = self.field, TIMING_SHARE * self.budget.left()
-        if self.budget.timed and field.leader and not self.steward.settings.n_abs:
+        if self.budget.timed and field.leader and not (self.steward.settings.n_abs or self.steward.settled):
             timed = self.steward.piloted(field.leader, self.budget, seconds, retimed) or field.leader
             field.running[0], field.solved = timed, None if timed.solution.log_z is None else timed
         return field.winner()
@@ -193,7 +193,7 @@ class Rounds:
             self.steward.settings.pilot_seed(k) % 2**31 for k in itertools.count(FIRST_RESTART_STREAM, -1)
         )
         while (leader := field.leader) and fruitless < PATIENCE and share.left() > self._offer(RESTART):
-            if not leader.solution.doubtful or leader.variance > AGREEING_VARIANCE:
+            if self.steward.settled or not leader.solution.doubtful or leader.variance > AGREEING_VARIANCE:
                 return
             entries = [(leader.solver, {**leader.variant, "seed": next(seeds)}) for _ in range(self.lanes)]
             for new in self._entered(entries, RESTART):

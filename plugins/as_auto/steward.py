@@ -1,8 +1,7 @@
 """Calling solvers and their samplers for the race, within limits and under the core's guard."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent import futures
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeVar
 
 import attrs
@@ -72,6 +71,11 @@ class Steward:
         return self.settings.solver not in (None, "auto") and len(self.solvers) == 1
 
     @property
+    def settled(self) -> bool:
+        """Whether the certain bounds answer the query."""
+        return self.query == "z" and self.settings.is_settled_by(self.known.lower, self.known.upper)
+
+    @property
     def lanes(self) -> int:
         """How many entrants may be set up at once. A third party's set-up need not be safe in threads."""
         plugins, settings = as_core.registry(), self.settings
@@ -87,13 +91,16 @@ class Steward:
 
     def side_by_side(self, job: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Each item in a thread of its own, with an equal share of the workers."""
-        if len(items) < 2:
-            return [job(item) for item in items]
-        self.sharing = len(items)
-        with futures.ThreadPoolExecutor(len(items)) as pool:
-            results = list(pool.map(job, items))
+        results: dict[int, R] = {}
+
+        def work(places: Iterable[int]) -> None:
+            for place in places:
+                results[place] = job(items[place])
+
+        self.sharing = max(len(items), 1)
+        as_core.on_workers(work, range(len(items)), len(items))
         self.sharing = 1
-        return results
+        return [results[place] for place in range(len(items))]
 
     def paced(self, budget: Budget) -> Budget:
         """The budget, with the share of a core that the set-ups have got."""

@@ -112,6 +112,8 @@ def _twins(model: Model, first: Ints) -> Ints:
     pairs = np.flatnonzero(np.diff(scope_ptr) == 2)
     ends = scope_vars[scope_ptr[pairs, None] + np.arange(2)]
     one_to_one = np.flatnonzero((sizes[ends] == np.diff(nonzero_ptr)[pairs, None]).all(axis=1))
+    if not len(one_to_one):
+        return twin
     chosen = one_to_one[np.unique(ends[one_to_one].max(axis=1), return_index=True)[1]]
     pairs, counts = pairs[chosen], sizes[ends[chosen, 0]]
     entries = nonzero[as_core.ranges(nonzero_ptr[pairs], counts)] - np.repeat(table_ptr[pairs], counts)
@@ -146,7 +148,7 @@ def _substitute(model: Model, sizes: Ints, replacement: Ints, source_ptr: Ints, 
     replacement = np.where(sizes[replacement] > 1, replacement, -1)
     _gather(model.factors, model.domain_sizes, (replacement, source_ptr, source), out)
     scope_vars, log_values = out.scope_vars[: out.scope_ptr[-1]], out.log_values[: out.table_ptr[-1]]
-    return Model(sizes, out._replace(scope_vars=scope_vars, log_values=log_values))
+    return Model.unchecked(sizes, out._replace(scope_vars=scope_vars, log_values=log_values))
 
 
 @as_core.kernel

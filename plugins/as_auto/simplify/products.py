@@ -24,6 +24,9 @@ MAX_LOOKS = 96
 def merge_subsumed(model: Model) -> Model:
     """Multiply each factor into one whose scope holds its own. Constants merge into one, the last factor."""
     factors, arity = model.factors, np.diff(model.factors.scope_ptr)
+    constant = Tables.pack([([], factors.log_values[factors.table_ptr[:-1][arity == 0]].sum())])
+    if not len(factors.scope_vars):
+        return Model.unchecked(model.domain_sizes, constant)
     # Equal scopes have equal signatures, and so come together.
     codes = np.random.default_rng(0).integers(1 << 32, size=model.n_variables)
     signature = np.diff(as_core.offsets(codes[factors.scope_vars])[factors.scope_ptr])
@@ -31,8 +34,7 @@ def merge_subsumed(model: Model) -> Model:
     merged, host = factors._replace(log_values=factors.log_values.copy()), np.arange(factors.size)
     _merge(merged, model.domain_sizes, ranked, incidence(model, ranked), host)
     kept = merged.select(np.flatnonzero((host == np.arange(factors.size)) & (arity > 0)))
-    constant = factors.log_values[factors.table_ptr[:-1][arity == 0]].sum()
-    return Model(model.domain_sizes, kept.joined(Tables.pack([([], constant)])))
+    return Model.unchecked(model.domain_sizes, kept.joined(constant))
 
 
 @as_core.kernel
@@ -93,7 +95,10 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
     sizes, queue = np.where(free, 1, model.domain_sizes), np.flatnonzero(~free)
     room = len(queue) + 1, 4 * len(queue) + 256, len(queue) + 1, factors.table_ptr[-1] + 8 * n + MAX_BUCKET
     pool = Tables(
-        *(np.append(array, np.zeros(more, array.dtype)) for array, more in zip(factors, room, strict=True))
+        *(
+            np.concatenate([array, np.zeros(more, array.dtype)])
+            for array, more in zip(factors, room, strict=True)
+        )
     )
     pool.log_values[factors.table_ptr[-1]] = np.log(model.domain_sizes[free]).sum()
     count = factors.size + 1
@@ -110,7 +115,7 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
     )
     max_degree = MAX_DEGREE if i_bound is None else i_bound
     count = _sum_out(pool, count, sizes, buckets, around, (queue, np.ones(n, np.uint8)), max_degree, stop)
-    return Model(sizes, pool.select(np.flatnonzero(buckets.spent[:count] == 0)))
+    return Model.unchecked(sizes, pool.select(np.flatnonzero(buckets.spent[:count] == 0)))
 
 
 @as_core.kernel

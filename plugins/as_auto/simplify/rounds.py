@@ -77,7 +77,7 @@ def simplify(
         if posterior:
             kept[kept > 0] = alive
         before, model, entries, done = _measure(model), smaller, entries + len(factors.log_values), done + 1
-        if _measure(model) == before:
+        if _measure(model) in (before, (model.n_variables, 0)):  # no change, or nothing left
             break
     note = f"Simplifying took {_describe(original)} to {_describe(model)}."
     return Simplified(model, done, (note,) if done else (), kept if posterior else None)

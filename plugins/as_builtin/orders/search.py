@@ -60,9 +60,10 @@ class Findings:
 
     @classmethod
     def of(cls, model: Model, settings: Settings) -> "Findings":
-        if model not in _findings or _findings[model].seed != (settings.seed or 0):
-            _findings[model] = cls(settings.seed or 0)
-        return _findings[model]
+        findings = _findings.get(model)
+        if findings is None or findings.seed != (settings.seed or 0):
+            findings = _findings[model] = cls(settings.seed or 0)
+        return findings
 
     @property
     def champion(self) -> Ordered | None:
@@ -97,7 +98,7 @@ def search_orders(
     if recipe != CHEAPEST:
         return _built(model, findings, recipe, budget)
     try:
-        _Search(model, settings, budget, log_reach).run()
+        _Search(model, findings, settings, budget, log_reach).run()
     except as_core.OverBudget:  # the trial that was stopped is lost, since it could not be replayed
         if not findings.best:
             raise
@@ -114,7 +115,7 @@ def order_to_sample(model: Model, settings: Settings, budget: Budget) -> Ordered
     if settings.order is not None or recipe not in (MIN_FILL, CHEAPEST):
         return search_orders(model, settings, budget)
     if not findings.trials:
-        _Search(model, settings, budget, math.inf).run()
+        _Search(model, findings, settings, budget, math.inf).run()
     if recipe == CHEAPEST:
         return None if findings.champion is findings.best.get(MIN_FILL) else findings.champion
     return findings.best.get(MIN_FILL) or _built(model, findings, f"{MIN_FILL}:0", budget)
@@ -143,8 +144,10 @@ def _built(model: Model, findings: Findings, recipe: str, budget: Budget) -> Ord
 class _Search:
     """One call's part of the search: try each kind, and then cool the champion and challengers."""
 
-    def __init__(self, model: Model, settings: Settings, budget: Budget, log_reach: float) -> None:
-        self.model, self.findings, self.budget = model, Findings.of(model, settings), budget
+    def __init__(
+        self, model: Model, findings: Findings, settings: Settings, budget: Budget, log_reach: float
+    ) -> None:
+        self.model, self.findings, self.budget = model, findings, budget
         self.log_reach = log_reach
         # Without a deadline, which trials are made must not depend on the workers.
         self.workers = (settings.workers or 1) if budget.timed else 1
