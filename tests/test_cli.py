@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import as_core
+from as_core._basics.clock import compilation
 from as_core._cli import main
 from as_core._cli.running import _Watcher
 from helpers import SHARED, needs_shared
@@ -178,3 +179,14 @@ def test_only_a_terminal_gets_a_progress_line(capsys, monkeypatch, terminal):
     watcher.show(3.0)
     watcher.close()
     assert ("sampling | 3 s left | log10 Z ≈ 1.0000" in capsys.readouterr().err) == terminal
+
+
+def test_the_progress_line_counts_compiled_functions(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(compilation, "functions", 40)
+    as_core.kernel(lambda: 1, cache=False)()
+    watcher = _Watcher(None)
+    with compilation():
+        watcher.show(3.0)
+    watcher.close()
+    assert "3 s left | compiling, 41 functions done" in capsys.readouterr().err

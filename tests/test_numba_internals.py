@@ -10,6 +10,8 @@ import numba
 import numpy as np
 import pytest
 from numba.core.bytecode import FunctionIdentity
+from numba.core.compiler import Flags
+from numba.core.targetconfig import TargetConfig
 from numba.core.typing.templates import builtin_registry
 from numba.extending import intrinsic, overload, overload_method
 
@@ -29,12 +31,18 @@ PARTS = {
     "numba.core.cgutils:for_range": None,
     "numba.core.cgutils:unpack_tuple": None,
     "numba.core.codegen:CPUCodegen.magic_tuple": "self",
+    "numba.core.codegen:CPUCodegen._function_pass_manager": "self kwargs",
+    "numba.core.codegen:JITCPUCodegen._library_class": "codegen name",
+    "numba.core.codegen:JITCodeLibrary._finalize_dynamic_globals": "self",
+    "numba.core.codegen:JITCodeLibrary._finalize_final_module": "self",
+    "numba.core.codegen:JITCodeLibrary._optimize_functions": "self ll_module",
     "numba.core.codegen:CPUCodeLibrary._get_module_for_linking": "self",
     "numba.core.codegen:CodeLibrary.has_dynamic_globals": None,
     "numba.core.codegen:RuntimeLinker.PREFIX": None,
     "numba.core.compiler:CompileResult._rebuild": None,
     "numba.core.compiler:CompileResult._reduce": "self",
     "numba.core.compiler:CompileResult.lifted": None,
+    "numba.core.compiler:Flags.values": None,
     "numba.core.compiler_lock:global_compiler_lock": None,
     **{
         f"numba.core.config:{name}": None
@@ -51,6 +59,7 @@ PARTS = {
     "numba.core.dispatcher:Dispatcher.compile": "self sig",
     "numba.core.dispatcher:Dispatcher.get_call_template": "self args kws",
     "numba.core.dispatcher:Dispatcher.get_compile_result": "self sig",
+    "numba.core.dispatcher:Dispatcher.get_overload": "self sig",
     "numba.core.event:register": "kind listener",
     "numba.core.registry:CPUDispatcher": "py_func locals targetoptions pipeline_class",
     "numba.core.runtime:rtsys.initialize": "ctx",
@@ -112,6 +121,12 @@ def test_an_option_leaves_out_a_wrapper(option, wrapper):
 def test_get_call_template_decides_how_often_a_callee_is_compiled():
     double = kernel(lambda x: 2 * x, cache=False)
     assert kernel(lambda: double(1) + double(2))() == 6 and len(double.signatures) == 1
+
+
+def test_our_values_of_flags_are_numbas():
+    flags = Flags()
+    flags.nrt, flags.fastmath = True, {"contract"}
+    assert list(flags.values().items()) == list(TargetConfig.values(flags).items())
 
 
 def test_the_attribute_cache_is_asked_and_told():

@@ -10,6 +10,7 @@ class _Compilation:
     """Seconds spent compiling in this process. Numba compiles under a global lock, so calls only nest."""
 
     def __init__(self) -> None:
+        self.functions = 0  # compiled so far
         self._depth = 0
         self._state: tuple[float, float | None] = (0.0, None)  # finished seconds, start of the current spell
 
@@ -32,6 +33,10 @@ class _Compilation:
             yield
         finally:
             self.end()
+
+    @property
+    def under_way(self) -> bool:
+        return self._depth > 0
 
     def seconds(self) -> float:
         finished, start = self._state

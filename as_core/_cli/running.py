@@ -70,6 +70,8 @@ class _Watcher:
         if not sys.stderr.isatty():
             return
         parts = [self.stage, *([f"{seconds_left:.0f} s left"] if seconds_left < math.inf else [])]
+        if compilation.under_way:
+            parts.append(f"compiling, {compilation.functions} functions done")
         if (result := self.result) and result.log10_z is not None:
             parts.append(
                 f"log10 Z ≈ {result.log10_z:.4f}, within {result.log10_lower:.3f} to {result.log10_upper:.3f}"

@@ -6,6 +6,7 @@ names each private part of them that we rely on. Start at ``kernel``.
 
 - ``kernel`` is the decorator, which gives names to the options that we need.
 - ``cache`` keeps machine code on disk, under a ``fingerprint`` of all that the kernel's ``bytecode`` reads.
+- ``shortcuts`` spares Numba needless work, and ``ahead`` compiles on the other cores during a first run.
 - ``pointers`` passes plugins to the sweep as function pointers, and ``passengers`` their own arrays.
 - ``intrinsics`` has the few operations that are written as LLVM instructions.
 - ``streams`` and ``algebra`` are kernels that the core and the plugins share.

@@ -15,6 +15,7 @@ from numba.extending import register_jitable
 from .._basics.clock import compilation
 from .cache import NO_CACHE, DiskCache
 from .fingerprint import own_packages
+from .shortcuts import shortcuts
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -28,6 +29,7 @@ class _CompileTimer(event.Listener):
         compilation.begin()
 
     def on_end(self, _: Any) -> None:
+        compilation.functions += 1
         compilation.end()
 
 
@@ -47,12 +49,43 @@ def _jit_enabled() -> Iterator[None]:
 
 class _Kernel(CPUDispatcher):
     def compile(self, signature: Any) -> Any:
-        with _jit_enabled():
+        with _jit_enabled(), shortcuts(self.targetctx.codegen()):
             return super().compile(signature)
 
     def get_call_template(self, arguments: Any, keywords: Any) -> Any:
         """Numba would compile a callee once more for each constant that it is passed."""
         return super().get_call_template([types.unliteral(kind) for kind in arguments], keywords)
+
+
+class _OwnKernel(_Kernel):
+    """A kernel of this distribution, which must not be recursive. It is compiled with only the wrapper that
+    its caller needs: one for Python, another for a pointer, and none for a kernel."""
+
+    def __init__(self, function: Any, local_types: Any, options: dict[str, Any]) -> None:
+        super().__init__(function, local_types, options | {"no_cfunc_wrapper": True})
+
+    def _variant(self, for_pointer: bool) -> Any:
+        wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": not for_pointer}
+        variant = _Kernel(self.py_func, self.locals, self.targetoptions | wrappers)
+        variant._cache = DiskCache(variant) if isinstance(self._cache, DiskCache) else NO_CACHE
+        return variant
+
+    @functools.cached_property
+    def _for_kernels(self) -> Any:
+        return self._variant(for_pointer=False)
+
+    @functools.cached_property
+    def _for_pointers(self) -> Any:
+        return self._variant(for_pointer=True)
+
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        return self._for_kernels.get_call_template(arguments, keywords)
+
+    def get_overload(self, signature: Any) -> Any:
+        return self._for_kernels.get_overload(signature)
+
+    def get_compile_result(self, signature: Any) -> Any:
+        return self._for_pointers.get_compile_result(signature)
 
 
 @overload
@@ -93,9 +126,10 @@ def kernel(
         raise TypeError(f"kernel takes a plain function, not a {type(function).__name__}")
     if plain_from_python:
         return register_jitable(**options)(function)
-    if config.DISABLE_JIT and str(function.__module__).partition(".")[0] not in own_packages():
+    ours = str(function.__module__).partition(".")[0] in own_packages()
+    if config.DISABLE_JIT and not ours:
         return function
     local_types = options.pop("locals", {})
-    compiled = _Kernel(function, local_types, _DEFAULTS | options)
+    compiled = (_OwnKernel if ours else _Kernel)(function, local_types, _DEFAULTS | options)
     compiled._cache = DiskCache(compiled) if cache else NO_CACHE
     return compiled
