@@ -28,7 +28,7 @@ from .._basics.machine import cores
 
 LIST = Path(__file__).with_suffix(".jsonl")
 MOST_HELPERS = 3  # with more, the largest kernel alone would set the pace
-HELPER_BYTES = 400 << 20
+HELPER_BYTES = 500 << 20
 NICENESS = 10  # so that the run's own workers come first
 
 
