@@ -67,6 +67,7 @@ class _OwnKernel(_Kernel):
     def _variant(self, for_pointer: bool) -> Any:
         wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": not for_pointer}
         variant = _Kernel(self.py_func, self.locals, self.targetoptions | wrappers)
+        variant._compiler.pipeline_class = self._compiler.pipeline_class
         variant._cache = DiskCache(variant) if isinstance(self._cache, DiskCache) else NO_CACHE
         return variant
 

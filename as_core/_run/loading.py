@@ -17,8 +17,9 @@ from .._model.evidence import Observations
 from .._model.model import Model, with_numbered_evidence
 from .._model.validation import first, integers
 from .._plugins.budget import Budget
-from .._plugins.kinds import Order, OrderFn, Reader
+from .._plugins.kinds import Order, Reader
 from .._plugins.registry import registry
+from .._plugins.signatures import OrderFn
 from .text import STANDARD_INPUT, decoded, read_bytes
 
 FilePath = str | os.PathLike[str]

@@ -11,6 +11,7 @@ from .._basics.clock import clock
 from .._basics.costs import COSTS
 from .._basics.errors import InputError, OverBudget, suggest
 from .._basics.machine import cores
+from .._compile.ahead import helpers
 from .._model import extremes
 from .._model.model import Model
 from .._model.pseudo_tree import PseudoTree
@@ -160,6 +161,7 @@ def _solve_with_penalties(
 def set_up(model: Model, settings: Settings, budget: Budget, query: Query = "z") -> Prepared:
     if not isinstance(model, Model):
         raise InputError(f"expected a Model, not a {type(model).__name__}; as_core.load reads a file")
+    helpers.allow(settings.workers or 1, budget.memory)
     orderer = order_plugin(settings.order)  # a solver calls it, on the model that is left by then
     order = None if settings.order is None else orderer or load_order(settings.order, model)
     chosen, tame = settings, extremes.is_tame(model)

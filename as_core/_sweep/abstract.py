@@ -9,7 +9,7 @@ from .._basics.arrays import Floats, Ints
 from .._compile.intrinsics import frozen, raw
 from .._compile.kernel import kernel
 from .._compile.streams import GOLDEN, uniform_at
-from .._plugins.kinds import Level
+from .._plugins.signatures import Level
 from .decorators import called_by_driver
 from .nodes import VALUE_MASK, frame, parent_of, slot_of, true_log
 from .plan import CONTEXT, FIRST_FIELD, MASK, N_FIELDS, N_GROUPS, SHIFT, WORD, Plan

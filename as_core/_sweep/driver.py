@@ -6,7 +6,14 @@ from typing import Any, NamedTuple
 from .._basics.arrays import Flags, Floats
 from .._compile.compact import compact_kernel
 from .._compile.intrinsics import frozen
-from .._plugins.kinds import LevelPartitionFn, LevelResampleFn, LookaheadFn, PartitionFn, ResampleFn, ValueFn
+from .._plugins.signatures import (
+    LevelPartitionFn,
+    LevelResampleFn,
+    LookaheadFn,
+    PartitionFn,
+    ResampleFn,
+    ValueFn,
+)
 from .abstract import describe, draw_representatives, keep_all, keep_resampled, put_in_order
 from .backward import backward
 from .expand import expand

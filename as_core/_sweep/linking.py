@@ -15,7 +15,6 @@ from .._compile.pointers import DoesNotCompile, NeverCalled, Prototype, compiled
 from .._compile.streams import Stream
 from .._plugins.kinds import (
     NEEDS,
-    Level,
     Lookahead,
     Partitioner,
     Plugin,
@@ -24,6 +23,7 @@ from .._plugins.kinds import (
     ValueFunction,
 )
 from .._plugins.settings import Settings
+from .._plugins.signatures import Level
 from .abstract import as_vector
 from .driver import CORE, LOOKAHEAD, PARTITIONER, VALUE, Rules, run_probes
 from .plan import WHOLE_CONTEXT

@@ -19,7 +19,6 @@ from .._plugins.budget import Budget
 from .._plugins.kinds import (
     Abstraction,
     Heuristic,
-    Level,
     Lookahead,
     Partitioner,
     Plugin,
@@ -27,6 +26,7 @@ from .._plugins.kinds import (
     ValueFunction,
 )
 from .._plugins.settings import Settings
+from .._plugins.signatures import Level
 from .._plugins.solutions import Messages
 from .._sweep.linking import plain_function
 from .._sweep.sampler import PAPER_ABSTRACTION, abstraction_sampling, find_scheme
