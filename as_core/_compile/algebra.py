@@ -26,6 +26,7 @@ _TWO_52 = int(np.float64(2.0**52).view(np.int64))  # an integer in its low bits 
 _inlined = kernel(forceinline=True, fastmath={"contract"}, as_argument=False)
 # A callee would otherwise take ``forceinline`` and ``allocates`` from whichever caller compiled it first.
 _shared = kernel(forceinline=False, fastmath={"contract"}, as_argument=False, allocates=True)
+_viewing = kernel(forceinline=True, as_argument=False, allocates=True)
 
 
 @_inlined
@@ -188,13 +189,13 @@ def log_sum_last(out: Floats, table: Floats, weight: float) -> None:
             tops[i] += weight * vector_log(sums[i])
 
 
-@_inlined
+@_viewing
 def scope_of(tables: Tables, i: int) -> Ints:
     """:meth:`Tables.scope`, for kernels."""
     return tables.scope_vars[tables.scope_ptr[i] : tables.scope_ptr[i + 1]]
 
 
-@_inlined
+@_viewing
 def table_of(tables: Tables, i: int) -> Floats:
     """:meth:`Tables.log_table`, for kernels."""
     return tables.log_values[tables.table_ptr[i] : tables.table_ptr[i + 1]]

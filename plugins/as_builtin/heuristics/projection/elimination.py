@@ -35,7 +35,7 @@ class _Groups(NamedTuple):
     of_item: Ints
 
 
-@kernel(from_python=False, allocates=False)
+@kernel(from_python=False)
 def _item(factors: Tables, messages: Tables, item: int) -> tuple[Ints, Floats]:
     n_factors = len(factors.scope_ptr) - 1
     tables, i = (factors, item) if item < n_factors else (messages, item - n_factors)
