@@ -66,3 +66,9 @@ def test_a_workers_first_probe_counts_after_the_deadline(still_clock):
         as_core.draw_probes(SlowWhenAlive(), seed, b, workers=2).log_mean for seed, b in enumerate(budgets)
     ]
     assert np.exp(means).mean() == pytest.approx(1, abs=0.25)
+
+
+def test_a_long_upper_tail_widens_the_standard_error():
+    skewed = np.r_[np.full(99, 0.98), 2.98]
+    even = 1 + skewed.std() * np.tile([-1, 1], 50)
+    assert standard_error(np.log(skewed)) > 1.5 * standard_error(np.log(even))

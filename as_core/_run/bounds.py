@@ -15,7 +15,9 @@ STAKES = np.array([0.02, 0.1, 0.3, 0.6, 0.9, 1.0])[:, None]
 MIN_PROBES = 20
 MAX_SPREAD = 0.55  # standard deviation over mean; it keeps the effective sample size above 3/4 of the count
 SKEW_ALLOWANCE = 1.5  # probes are skewed upwards, so a low mean comes with a low sample variance
-UNSEEN = 0.05  # a probe too rare to have been seen is presumed to differ by this share
+# A probe too rare to have been seen is presumed to differ from the mean by this share, and by so many times
+# as much as the largest that was seen.
+UNSEEN, UNSEEN_EXCESS = 0.05, 3.0
 
 
 def log_mean(log_values: Floats) -> float:
@@ -80,8 +82,9 @@ def standard_error(log_probes: Floats, log_pilots: Floats | None = None) -> floa
     n, mean = len(log_probes), log_mean(log_probes)
     if n < MIN_PROBES or mean == -math.inf:
         return None
-    spread = float(np.exp(log_probes - mean).std(ddof=1))
-    error = math.hypot(SKEW_ALLOWANCE * spread / math.sqrt(n), UNSEEN / n)
+    ratios = np.exp(log_probes - mean)
+    spread, unseen = float(ratios.std(ddof=1)), UNSEEN + UNSEEN_EXCESS * float(ratios.max() - 1)
+    error = math.hypot(SKEW_ALLOWANCE * spread / math.sqrt(n), unseen / n)
     if log_pilots is not None and len(log_pilots) > 3:
         pilots = np.exp(np.minimum(log_pilots - mean, 50))
         if abs(pilots.mean() - 1) > UNSEEN + 4 * math.hypot(
