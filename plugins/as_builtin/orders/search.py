@@ -40,7 +40,7 @@ FAIR_TRIAL = 12
 
 @attrs.define
 class Findings:
-    """The search of one model so far."""
+    """The search of one model under one seed, so far."""
 
     seed: int
     best: dict[str, Ordered] = attrs.field(factory=dict)
@@ -60,10 +60,7 @@ class Findings:
 
     @classmethod
     def of(cls, model: Model, settings: Settings) -> "Findings":
-        findings = _findings.get(model)
-        if findings is None or findings.seed != (settings.seed or 0):
-            findings = _findings[model] = cls(settings.seed or 0)
-        return findings
+        return _findings.setdefault(model, {}).setdefault(settings.seed or 0, cls(settings.seed or 0))
 
     @property
     def champion(self) -> Ordered | None:
@@ -81,7 +78,7 @@ class Findings:
                 self.gained_at, self.milestone = ended, found.log_cost
 
 
-_findings: "weakref.WeakKeyDictionary[Model, Findings]" = weakref.WeakKeyDictionary()
+_findings: "weakref.WeakKeyDictionary[Model, dict[int, Findings]]" = weakref.WeakKeyDictionary()
 
 
 def search_orders(
