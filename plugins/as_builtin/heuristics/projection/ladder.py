@@ -19,7 +19,7 @@ LEAST_DRAWS, MOST_DRAWS, DRAWN_VALUES = 32, 1024, 1 << 24
 MOST_SURPRISE = 2.0
 """Messages that fall short by more nats than this can hide a heavy region from every probe."""
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
-_VARIABLE_BYTES = 1000
+_VARIABLE_BYTES = 2000  # mostly the reference's trials
 _ENTRY_SECONDS = 1.5 * COSTS.matched_entry  # of a bucket's tables: the fit, and the core's ratio tables
 _MESSAGE_SECONDS = 4 * COSTS.python_step  # whatever its size, here and in the core
 
