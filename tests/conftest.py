@@ -26,7 +26,9 @@ def still_clock(monkeypatch):
     still = StillClock()
     fake = types.SimpleNamespace(perf_counter=lambda: still.now, thread_time=lambda: still.worked)
     monkeypatch.setattr(clock, "time", fake)
-    monkeypatch.setattr(clock.compilation, "_state", (0.0, None))  # so that it starts at 0 on a cold cache too
+    monkeypatch.setattr(
+        clock.compilation, "_state", (0.0, None)
+    )  # so that it starts at 0 on a cold cache too
     return still
 
 

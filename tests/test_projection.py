@@ -82,3 +82,21 @@ def test_a_store_that_must_grow_gives_the_same_messages(monkeypatch):
 def test_an_i_bound_beyond_the_memory_is_refused():
     with pytest.raises(as_core.OverBudget, match="more memory; or lower the i-bound"):
         build(grid_model(20, 20), Budget(math.inf, memory=2e7), i_bound=18)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_modes_of_a_symmetric_glass_are_reached(seed):
+    rng, sites = np.random.default_rng(seed), np.arange(125).reshape(5, 5, 5)
+    edges = [pair for axis in range(3) for pair in zip(sites.flat, np.roll(sites, 1, axis).flat, strict=True)]
+    glass = as_core.Model.from_ising(np.zeros(125), {edge: rng.choice([-1, 1]) for edge in edges}, beta=2)
+    found = as_core.marginals(
+        glass,
+        solver="sampling",
+        heuristic="projection",
+        i_bound=10,
+        n_abs=1000,
+        probes=100,
+        seed=0,
+        workers=1,
+    )
+    assert abs(found.values - 0.5).mean() < 0.05

@@ -116,8 +116,19 @@ def _drawn(
     return attrs.evolve(noted, cost=cost, pilot_cost=cost, exact=drawn.exact and entrant.solver.exact)
 
 
-def pilot(entrant: Entrant, settings: Settings, budget: Budget, seed: int, check: Check) -> Entrant:
-    """Grow the probes until a handful fill the budget, and draw them. A given nAbs is not exceeded."""
+def pilot(
+    entrant: Entrant,
+    settings: Settings,
+    budget: Budget,
+    seed: int,
+    check: Check,
+    former: Entrant | None = None,
+) -> Entrant:
+    """Grow the probes until a handful fill the budget, and draw them. A given nAbs is not exceeded.
+
+    A sweep starts at the nAbs of its ``former`` set-up, if a few such probes fit. At a smaller one it could
+    lose to that set-up for no other reason.
+    """
     most, sweeps = settings.n_abs or math.inf, entrant.solver.sweeps
     if not budget.timed:
         entrant = entrant.resized(min(most, UNTIMED_PILOT_N_ABS)) if sweeps else entrant
@@ -125,7 +136,8 @@ def pilot(entrant: Entrant, settings: Settings, budget: Budget, seed: int, check
     seconds, whole = budget.left(), attrs.evolve(budget, deadline=budget.limit)
     aim = budget.work_left() / (PILOT_PROBES / min(settings.workers or 1, 2) + 2)
     if not len(entrant.log_values):
-        entrant = entrant.resized(min(most, MOST_GROWTH) if sweeps else 1)
+        known = former.sampler.size * min(1.0, budget.work_left() / FEW_PROBES / former.cost) if former else 0
+        entrant = entrant.resized(min(most, max(known, MOST_GROWTH)) if sweeps else 1)
         entrant.sampler.draw(seed, 0, 0, budget.stop)  # loads its kernels
         entrant = _drawn(entrant, settings, whole, 1, seed, check)
     with contextlib.suppress(as_core.OverBudget):
@@ -209,7 +221,7 @@ def sized(winner: Entrant, floor: float, settings: Settings, budget: Budget, que
     elif predicted(growth) > 2 * UNEVEN_VARIANCE:
         # No error bar is in reach. The mean of uneven probes is far worse than one probe as wide as them all.
         growth = min((2 * loss / UNEVEN_VARIANCE) ** (1 / DECAY), room / (FEW_PROBES * workers))
-    elif query != "z":
+    elif query != "z" and not winner.solution.doubtful:
         # A probe's nodes soon share their first variables, so a posterior gains more from more probes.
         growth = min(growth, max(2 * loss / POSTERIOR_VARIANCE, LEAST_GROWTH))
     elif settings.tolerance:

@@ -1,5 +1,6 @@
 """Rounds among the samplers, in which fewer and fewer entrants get more and more time."""
 
+import functools
 import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
@@ -8,7 +9,7 @@ import as_core
 from as_core import Budget, Solver
 
 from .field import Field
-from .pilots import Entrant, retimed, widened
+from .pilots import Entrant, pilot, retimed, widened
 from .steward import Steward
 
 
@@ -112,20 +113,24 @@ class Rounds:
     def _batches(self, items: list[T]) -> list[list[T]]:
         return [items[first : first + self.lanes] for first in range(0, len(items), self.lanes)]
 
-    def _entered(self, entries: Sequence[Entry], round_: Round) -> list[Entrant | None]:
+    def _entered(
+        self, entries: Sequence[Entry], round_: Round, formers: Sequence[Entrant] = ()
+    ) -> list[Entrant | None]:
         """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
         free, seconds = self.field.free, self._offer(round_)
         budget = free.holding(free.memory - free.memory / max(len(entries), 1))
         needs_pilots = self.budget.timed or not self.alone
 
-        def enter(entry: Entry) -> Entrant | None:
-            entrant = None if self.field.solved else self.steward.enter(*entry, budget, seconds)
-            return self._piloted(entrant, round_) if entrant and needs_pilots else entrant
+        def enter(k: int) -> Entrant | None:
+            entrant = None if self.field.solved else self.steward.enter(*entries[k], budget, seconds)
+            former = formers[k] if formers else None
+            return self._piloted(entrant, round_, former) if entrant and needs_pilots else entrant
 
-        return self.steward.side_by_side(enter, entries)
+        return self.steward.side_by_side(enter, range(len(entries)))
 
-    def _piloted(self, entrant: Entrant, round_: Round) -> Entrant | None:
-        return self.steward.piloted(entrant, self.budget, round_.pilot * self.budget.left())
+    def _piloted(self, entrant: Entrant, round_: Round, former: Entrant | None = None) -> Entrant | None:
+        how = functools.partial(pilot, former=former)
+        return self.steward.piloted(entrant, self.budget, round_.pilot * self.budget.left(), how)
 
     def _admit(self, round_: Round) -> None:
         """Offer this round's time to those that are waiting."""
@@ -162,7 +167,7 @@ class Rounds:
         """Set entrants up again, if that would be with enough more time."""
         offer = 0.0 if self.field.reaches(SETTLED) else self._offer(round_)
         renewed = [old for old in batch if offer > WORTHWHILE_GROWTH * old.set_up_seconds]
-        entered = self._entered([(old.solver, old.variant) for old in renewed], round_)
+        entered = self._entered([(old.solver, old.variant) for old in renewed], round_, renewed)
         successors = dict(zip(renewed, entered, strict=True))
         for old in batch:
             if not self.field.solved:

@@ -20,7 +20,7 @@ from as_core import (
     Solver,
 )
 
-from .pilots import Entrant, pilot
+from .pilots import Entrant
 from .simplify import Simplified
 
 # Work is stopped once it has overrun by so many times its share, or by this share of the time left, and a
@@ -142,10 +142,10 @@ class Steward:
             solution = attrs.evolve(solution, kept=self.simplified.kept)
         return Entrant(solver, variant, solution)
 
-    def piloted(self, entrant: Entrant, budget: Budget, seconds: float, how: Any = pilot) -> Entrant | None:
+    def piloted(self, entrant: Entrant, budget: Budget, seconds: float, how: Any) -> Entrant | None:
         """The entrant with new pilot probes, or None if it fails or cannot draw one in the time.
 
-        ``how`` is a function like :func:`pilot`.
+        ``how`` is a function like :func:`.pilots.pilot`.
         """
         self.pilots += 1
         seed = self.settings.pilot_seed(self.pilots)

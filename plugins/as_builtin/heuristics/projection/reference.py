@@ -15,6 +15,20 @@ Rows = NDArray[np.int32]
 """A row for each variable, and a column for each assignment."""
 
 
+def _with_images(
+    draws: Rows, shares: Floats, sizes: Ints, generator: np.random.Generator
+) -> tuple[Rows, Floats]:
+    """Every second draw becomes an image of the one before it, with all its values shifted alike.
+
+    Many models have modes that are such images of each other. A fit to one would underrate the others, and
+    each pass would deepen that until no probe reached them.
+    """
+    shifts = generator.integers(1, max(2, sizes.max(initial=2)), draws.shape[1] // 2, np.int32)
+    draws[:, 1::2] = (draws[:, :-1:2] + shifts) % sizes[:, None].astype(np.int32)
+    others = np.maximum(sizes - 1, 1).repeat(sizes)
+    return draws, np.where(sizes.repeat(sizes) > 1, (shares + (1 - shares) / others) / 2, 1.0)
+
+
 class Reference(NamedTuple):
     value_ptr: Ints
     chances: Floats
@@ -27,6 +41,7 @@ class Reference(NamedTuple):
     def around(cls, draws: Rows, shares: Floats, sizes: Ints, generator: np.random.Generator) -> "Reference":
         """``shares`` has the share of the draws that take each value."""
         value_ptr = offsets(sizes)
+        draws, shares = _with_images(draws, shares, sizes, generator)
         chances = (1 - UNIFORM_SHARE) * shares + UNIFORM_SHARE / sizes.repeat(sizes)
         shape = len(sizes), TRIALS
         trials = (generator.random(shape, np.float32) * sizes[:, None]).astype(np.int32)
