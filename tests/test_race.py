@@ -1,12 +1,15 @@
 """The timed race and the deadline, among made-up solvers on a clock that only their work moves."""
 
 import math
+import types
 
 import attrs
 import numpy as np
 import pytest
 
 import as_core
+from as_auto.field import Field
+from as_auto.pilots import Entrant
 from as_core import Probes, Solution, Solver
 from helpers import brute_force
 
@@ -232,3 +235,14 @@ def test_close_bounds_end_a_run_that_has_no_time_of_its_own(gap, time, early, st
     install(keep=lambda plugin: plugin.kind != "solver" or not plugin.raced)
     result = as_core.estimate(MODEL, solver=bounded, time=time, workers=1, seed=0)
     assert (result.probes == 1) == early and abs(result.ln_z - LOG_Z) < gap and result.std_error
+
+
+@pytest.mark.parametrize(("old_deaths", "replaced"), [(8, True), (1, False)])
+def test_a_new_set_up_is_not_lost_for_a_few_dead_pilots_where_most_die(old_deaths, replaced):
+    def entrant(variant, logs):
+        return Entrant(Solver("any", None), variant, Solution(), np.array(logs))
+
+    old = entrant({"age": "old"}, [-math.inf] * old_deaths + [LOG_Z] * (10 - old_deaths))
+    field = Field(types.SimpleNamespace(known=as_core.Certain()), as_core.Budget(), [old])
+    field.replace(old, entrant({"age": "new"}, [-math.inf] * 4), old)
+    assert field.leader.variant["age"] == ("new" if replaced else "old")

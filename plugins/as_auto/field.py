@@ -12,6 +12,14 @@ from .steward import Steward
 # more.
 PROMISING_LOSS, OUTCLASSED = 10.0, 4.0
 CHALLENGE = 0.3  # nats
+BAD_LUCK = 0.02  # the least chance that counts as such
+
+
+def _unlucky(new: Entrant, old: Entrant) -> bool:
+    """Whether a new set-up's pilots all died, as so few of the old one's might well have done too."""
+    if len(new.live) or not len(old.live) or new.solution.log_z is not None:
+        return False
+    return (1 - len(old.live) / len(old.log_values)) ** len(new.log_values) > BAD_LUCK
 
 
 @attrs.define
@@ -63,6 +71,9 @@ class Field:
     def replace(self, old: Entrant, new: Entrant | None, again: Entrant | None) -> None:
         """Keep the better of an entrant's new set-up, which has the benefit of the doubt, and its old one."""
         self.running.remove(old)
+        if new and again and _unlucky(new, again):
+            new = attrs.evolve(new, log_values=again.log_values)
+            again = None
         entrants = [entrant for entrant in (new, again) if entrant]
         exact = [entrant for entrant in entrants if entrant.solution.log_z is not None]
         for place, entrant in enumerate(exact or ranked(entrants, self.floor, favourite=new)):

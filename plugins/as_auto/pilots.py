@@ -21,6 +21,7 @@ MANY_PROBES, ENOUGH_PROBES, FEW_PROBES = 40, 26, 4  # an error bar takes 20
 SPARE = 3  # times as many very even probes, so that the error bar survives a machine that gets busy
 EVEN_VARIANCE, UNEVEN_VARIANCE = 0.15, 0.3  # of the log of a probe; an error bar takes less than the second
 POSTERIOR_VARIANCE = 0.7  # about where the probes' effective number peaks
+MOST_POSTERIOR_PROBES = 400  # unless they sweep: shorter annealing can agree with itself and miss a phase
 DECAY = 0.8  # that variance falls about as this power of the probe's size
 
 Check = Callable[[Drawn], None]
@@ -223,7 +224,8 @@ def sized(winner: Entrant, floor: float, settings: Settings, budget: Budget, que
         growth = min((2 * loss / UNEVEN_VARIANCE) ** (1 / DECAY), room / (FEW_PROBES * workers))
     elif query != "z" and not winner.solution.doubtful:
         # A probe's nodes soon share their first variables, so a posterior gains more from more probes.
-        growth = min(growth, max(2 * loss / POSTERIOR_VARIANCE, LEAST_GROWTH))
+        least = LEAST_GROWTH if winner.solver.sweeps else room / MOST_POSTERIOR_PROBES
+        growth = min(growth, max(2 * loss / POSTERIOR_VARIANCE, least))
     elif settings.tolerance:
         growth = min(growth, max(4 * loss / EVEN_VARIANCE, LEAST_GROWTH))  # it is met sooner in small steps
     if settings.probes:
