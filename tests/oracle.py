@@ -18,7 +18,7 @@ class Node:
     r: float
     c: float = 1.0
     h: float = 1.0
-    parent: "Node | None" = None
+    parent: Node | None = None
     branches: dict = field(default_factory=dict)
     """The value of each child variable: its heuristic, and then its estimate."""
 

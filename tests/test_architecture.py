@@ -16,7 +16,7 @@ def modules_after(code):
 
 
 def test_loading_the_whole_core_loads_no_plugin():
-    assert not modules_after("[getattr(as_core, name) for name in as_core.__all__]") & PLUGINS
+    assert not modules_after("[getattr(as_core, name) for name in dir(as_core)]") & PLUGINS
 
 
 def test_finding_the_plugins_loads_neither_numpy_nor_numba():

@@ -57,7 +57,7 @@ def test_a_failed_write_keeps_the_answer(aoas, monkeypatch):
     def full(path, text):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr("as_core._cli.output.write_atomically", full)
+    monkeypatch.setattr("as_core._cli.running.write_atomically", full)
     for command, answer in (("pr", "1.0000"), ("mar", "MAR"), ("sample", "0,1")):
         code, out, err = aoas(command, "coin.uai", "--out", "answer")
         assert code == 1 and answer in out and "No space left" in err

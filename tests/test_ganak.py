@@ -1,7 +1,7 @@
 """Ganak: the range of its counts, when it runs, and its process."""
 
-import importlib.util
 import math
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -16,7 +16,8 @@ from as_solvers.logic.encoding import encode, measure
 from helpers import grid_model
 from test_logic import constraints, three_sat
 
-needs_ganak = pytest.mark.skipif(importlib.util.find_spec("pyganak") is None, reason="needs pyganak")
+PYTHON = os.environ.get("AOAS_GANAK_PYTHON")
+needs_ganak = pytest.mark.skipif(not PYTHON, reason="needs AOAS_GANAK_PYTHON")
 EQUAL = [[0, -np.inf], [-np.inf, 0]]
 
 
@@ -75,12 +76,22 @@ def test_the_counting_process_ends_when_its_input_closes():
     formula = encode(model, measure(model, budget), budget.stop)
     request = b"".join(solver._request(formula, formula.log_weights, 1 << 30))
     script = Path(ganak.__file__).with_name("process.py")
-    ended = subprocess.run([sys.executable, "-P", script], input=request, capture_output=True)
+    ended = subprocess.run([PYTHON, "-I", script], input=request, capture_output=True)
     assert (ended.returncode, ended.stdout, ended.stderr) == (1, b"", b"")
 
 
-def test_a_missing_pyganak_is_named_only_where_it_would_help(monkeypatch):
-    monkeypatch.setitem(sys.modules, "pyganak", None)
+@pytest.mark.parametrize(
+    ("python", "cause"),
+    [
+        ("", "names no Python"),
+        ("no-such-python", "names no Python"),
+        (sys.executable, "cannot import pyganak"),
+    ],
+    ids=["unset", "absent", "bare"],
+)
+def test_a_missing_pyganak_is_named_only_where_it_would_help(monkeypatch, python, cause):
+    monkeypatch.setenv("AOAS_GANAK_PYTHON", python)
     assert count(grid_model(2, 2)) is None
-    with pytest.raises(as_core.InputError, match=r'pip install "\.\[ganak\]" in a clone'):
-        count(constraints(1))
+    for model in (constraints(1), three_sat(0, 3000, 8000)):  # the second's request overfills a pipe
+        with pytest.raises(as_core.InputError, match=cause):
+            count(model)

@@ -252,3 +252,14 @@ def test_options_reach_a_compiled_plugin_through_its_factory(prepared):
             run(options={"mine.head": value})
     with pytest.raises(PluginError, match="must be a factory"):
         as_core.estimate(prepared, probes=1, partitioner=Partitioner("mine", short, options=["head"]))
+
+
+@pytest.mark.parametrize("decorate", [lambda function: function, as_core.kernel], ids=["plain", "compiled"])
+def test_annotations_may_name_what_only_a_type_checker_imports(decorate):
+    def halves(mu: Unimported, n_abs: int, rng: Unimported) -> Unimported:  # noqa: F821
+        return np.array([len(mu) // 2, len(mu)])
+
+    result = as_core.estimate(
+        grid_model(5, 5), partitioner=decorate(halves), paper=True, i_bound=1, n_abs=2, probes=2
+    )
+    assert result.status == "estimate"

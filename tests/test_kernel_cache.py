@@ -148,6 +148,17 @@ def test_a_kernel_sees_new_values_by_every_route_and_is_reused_for_old_ones(pyth
         assert found == {route: [value, hits] for route in found}
 
 
+@pytest.mark.parametrize("cache", [True, False])
+def test_a_kernel_reads_through_lazy_imports(python, tmp_path, cache):
+    source = (
+        "import as_core\nlazy import numpy as np\nlazy from settings import N\n"
+        f"print(as_core.kernel(cache={cache})(lambda: np.sqrt(N))())\n"
+    )
+    for value in (4, 9.0):
+        (tmp_path / "settings.py").write_text(f"N = {value}")
+        assert float(python(source)) ** 2 == value
+
+
 def test_closures_cached_by_separate_processes_do_not_collide(python):
     source = (
         "import sys, as_core\n"

@@ -10,7 +10,9 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def test_the_api_reference_has_every_public_name():
     page = (ROOT / "docs/api.md").read_text(encoding="utf-8")
-    assert set(as_core.__all__) <= set(re.findall(r"(\w+)(?:`|$)", page, re.MULTILINE))
+    assert {name for name in dir(as_core) if name[0] != "_"} <= set(
+        re.findall(r"(\w+)(?:`|$)", page, re.MULTILINE)
+    )
 
 
 def test_the_map_of_the_code_has_every_folder():

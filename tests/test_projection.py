@@ -76,7 +76,7 @@ def test_a_store_that_must_grow_gives_the_same_messages(monkeypatch):
     roomy = build(model, i_bound=6)
     monkeypatch.setattr(passes, "_LEAST_ROOM", 1)
     monkeypatch.setattr("as_builtin.heuristics.projection.ladder.room_for", lambda *_: np.ones(3, np.int64))
-    assert all(map(np.array_equal, roomy.tables, build(model, i_bound=6).tables))
+    assert all(map(np.array_equal, roomy.tables, build(model, i_bound=6).tables, strict=True))
 
 
 def test_an_i_bound_beyond_the_memory_is_refused():

@@ -1,6 +1,5 @@
 """The solvers that look for a structure, against brute force on hostile models. They may always decline."""
 
-import importlib.util
 import math
 
 import attrs
@@ -13,11 +12,11 @@ import as_core
 from as_solvers import ganak, lattice, logic, noisy_or
 from helpers import brute_force
 from near_misses import constraint_factors, gate_factors, hostile_model, lattice_factors
+from test_ganak import needs_ganak
 
 GO = np.zeros(1, np.uint8)
 OPTIONS = {"logic.effort": 8, "ganak.wait": True, "lattice.cut": 1, "lattice.bond": 2}
 SETTINGS = as_core.Settings(seed=0, workers=1, options=OPTIONS)
-needs_ganak = pytest.mark.skipif(importlib.util.find_spec("pyganak") is None, reason="needs pyganak")
 CASES = [
     pytest.param(lattice.solve, lattice_factors, id="lattice"),
     pytest.param(logic.solve, constraint_factors, id="logic"),

@@ -1,9 +1,9 @@
-"""Array types."""
+"""Array types. Naming one does not import NumPy."""
 
-import numpy as np
-from numpy.typing import NDArray
+lazy import numpy as np
+lazy from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
-Words = NDArray[np.uint64]
-Flags = NDArray[np.uint8]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int64]
+type Words = NDArray[np.uint64]
+type Flags = NDArray[np.uint8]

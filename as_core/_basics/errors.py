@@ -30,7 +30,7 @@ def blaming(plugin: object) -> Iterator[None]:
     """Turn what a plugin's code raises into a :class:`PluginError` that names it. Refusals pass through."""
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:
         raise PluginError(f"{plugin} failed: {type(error).__name__}: {error}") from error

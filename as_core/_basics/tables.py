@@ -22,7 +22,7 @@ class Tables(NamedTuple):
     log_values: Floats
 
     @classmethod
-    def pack(cls, tables: Iterable[tuple[Sequence[int] | Ints, ArrayLike]]) -> "Tables":
+    def pack(cls, tables: Iterable[tuple[Sequence[int] | Ints, ArrayLike]]) -> Tables:
         """Flatten ``(scope, log table)`` pairs."""
         pairs = [(np.asarray(s, np.int64), np.asarray(t, np.float64).ravel()) for s, t in tables]
         return cls(
@@ -41,14 +41,14 @@ class Tables(NamedTuple):
     def nbytes(self) -> int:
         return sum(array.nbytes for array in self)
 
-    def select(self, chosen: Ints) -> "Tables":
+    def select(self, chosen: Ints) -> Tables:
         """A copy of the ``chosen`` tables."""
         arities, lengths = (ptr[1:][chosen] - ptr[chosen] for ptr in (self.scope_ptr, self.table_ptr))
         scope_vars = self.scope_vars[ranges(self.scope_ptr[chosen], arities)]
         log_values = self.log_values[ranges(self.table_ptr[chosen], lengths)]
         return Tables(offsets(arities), scope_vars, offsets(lengths), log_values)
 
-    def joined(self, others: "Tables") -> "Tables":
+    def joined(self, others: Tables) -> Tables:
         """A copy of these tables, with the others after them."""
         return Tables(
             np.append(self.scope_ptr, self.scope_ptr[-1] + others.scope_ptr[1:]),

@@ -9,6 +9,9 @@ import click
 
 from .options import json_option, model_options, run_options
 from .posterior import deliver, run_query
+lazy from .._run.best import run_most_probable
+lazy from .._run.result import FORMAT_VERSION
+lazy from .output import mpe_text, printable
 
 
 @click.command("map")
@@ -22,10 +25,6 @@ def most_probable(as_json: bool, out: str | None, **given: Any) -> int:
     It is exact when elimination is affordable, and otherwise the best found, with an upper bound. The output
     is the UAI MPE format; but for a model with names on a terminal, it is a NAME=STATE on each line.
     """
-    from .._run.best import run_most_probable
-    from .._run.result import FORMAT_VERSION
-    from .output import mpe_text, printable
-
     best = run_query(given, run_most_probable, out)
     table = bool(out is None and best.model.names and sys.stdout.isatty())
     if as_json:

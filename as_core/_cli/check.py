@@ -4,6 +4,7 @@ import click
 
 from .._plugins.registry import KINDS
 from .options import keywords
+lazy from .. import testing
 
 
 @click.command("check-plugin")
@@ -23,8 +24,6 @@ def check_plugin(name: str, kind: str | None, examples: tuple[str, ...], option:
 
     The exit status is 1 if a check fails, and 2 if no such plugin is loaded.
     """
-    from .. import testing
-
     report = testing.check_plugin(name, kind, examples=examples, **keywords({"option": option}))
     click.echo(report)
     return int(not report.passed)

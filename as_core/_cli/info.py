@@ -9,6 +9,12 @@ from .._basics.errors import PluginError
 from .._plugins.kinds import Abstraction, Plugin, Solver
 from .._plugins.registry import registry
 from .options import json_option, keywords, model_options, split_source
+lazy from .._compile.pointers import is_kernel
+lazy from .._model.orders import min_fill
+lazy from .._model.pseudo_tree import PseudoTree
+lazy from .._run.loading import load_order
+lazy from .._sweep.linking import function_of
+lazy from .._sweep.sampler import PAPER_HEURISTIC
 
 LARGEST_SHOWN = 1 << 40
 
@@ -23,11 +29,6 @@ def _size(count: float) -> str:
 @json_option
 def info(as_json: bool, **given: Any) -> None:
     """Show a model's size, the width and depth of a min-fill order or of yours, and the memory by iB."""
-    from .._model.orders import min_fill
-    from .._model.pseudo_tree import PseudoTree
-    from .._run.loading import load_order
-    from .._sweep.sampler import PAPER_HEURISTIC
-
     read = split_source(given)
     settings = keywords(given)
     registry().check_options(settings["options"])
@@ -65,8 +66,6 @@ def _is_compiled(kind: str, plugin: Plugin) -> bool | None:
         return all(_is_compiled(kind, registry().find(kind, part)) for kind, part in parts)
     if kind not in ("abstraction", "value function", "partitioner", "look-ahead"):
         return None
-    from .._compile.pointers import is_kernel
-    from .._sweep.linking import function_of
 
     return is_kernel(function_of(plugin, {}))
 

@@ -4,15 +4,14 @@ import contextlib
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from .._basics.errors import InputError
-
-if TYPE_CHECKING:
-    from .._model.model import Model
-    from .._plugins.budget import Budget
+lazy from .._model.model import Model
+lazy from .._plugins.budget import Budget
+lazy from .._run.loading import load
 
 
 def _together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -114,14 +113,12 @@ def _likelihood(text: str) -> dict[str, list[float]]:
     raise InputError(f"--likelihood takes a name and a number for each state, as in A=0.2,0.8, not {text!r}")
 
 
-def split_source(given: dict[str, Any]) -> Callable[..., "Model"]:
+def split_source(given: dict[str, Any]) -> Callable[..., Model]:
     """Take the model's own options out of ``given``; the result reads it, under the plugins' options."""
     path, evidence, observe, kind = (given.pop(key) for key in ("model", "evidence", "observe", "format"))
     likelihoods = [_likelihood(text) for text in given.pop("likelihood")]
 
-    def read(options: dict[str, Any], budget: "Budget | None" = None) -> "Model":
-        from .._run.loading import load
-
+    def read(options: dict[str, Any], budget: Budget | None = None) -> Model:
         model = load(path, evidence, format=kind, observe=observe, options=options, budget=budget)
         for likelihood in likelihoods:
             model = model.with_likelihood(likelihood)

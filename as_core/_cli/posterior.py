@@ -5,7 +5,7 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import click
 
@@ -13,11 +13,12 @@ from .._basics.converters import converter
 from .._basics.errors import NoPosterior
 from .options import model_options, run_options
 from .running import check_output, run_job, save
-
-if TYPE_CHECKING:
-    from .._run.beliefs import Marginals
-
-T = TypeVar("T")
+lazy from .._run.beliefs import Marginals
+lazy from .._run.marginals import run_marginals
+lazy from .._run.posterior import describe_trust, labels
+lazy from .._run.result import plain
+lazy from .._run.samples import run_sample
+lazy from .output import mar_text, printable
 
 
 def deliver(text: Callable[[], Iterable[str]], out: str | None, echo: bool = False) -> int:
@@ -28,7 +29,7 @@ def deliver(text: Callable[[], Iterable[str]], out: str | None, echo: bool = Fal
     return int(out is not None and not saved)
 
 
-def run_query(given: dict[str, Any], job: Callable[..., T], out: str | None, **fixed: Any) -> T:
+def run_query[T](given: dict[str, Any], job: Callable[..., T], out: str | None, **fixed: Any) -> T:
     check_output(out, given)
     try:
         return run_job(given, job, **fixed)
@@ -38,10 +39,7 @@ def run_query(given: dict[str, Any], job: Callable[..., T], out: str | None, **f
         raise
 
 
-def _marginals_json(found: "Marginals") -> dict[str, Any]:
-    from .._run.posterior import labels
-    from .._run.result import plain
-
+def _marginals_json(found: Marginals) -> dict[str, Any]:
     fields = {
         "effective_sample_size": plain(found.effective_sample_size),
         "marginals": found.to_dict(),
@@ -69,10 +67,6 @@ def mar(joints: tuple[str, ...], factors: bool, as_json: bool, out: str | None, 
     They are exact when elimination is affordable. The output is the UAI MAR format; but it is a table, with
     any error bars, for joints or factors, or for a model with names on a terminal.
     """
-    from .._run.marginals import run_marginals
-    from .._run.posterior import describe_trust
-    from .output import mar_text, printable
-
     scopes = [[name.strip() for name in joint.split(",")] for joint in joints]
     found = run_query(given, functools.partial(run_marginals, factors=factors, joints=scopes), out)
     table = bool(joints or factors or (out is None and found.model.names and sys.stdout.isatty()))
@@ -103,9 +97,6 @@ def sample(count: int, weighted: bool, out: str | None, **given: Any) -> int:
 
     They are exact and independent when elimination is affordable, and otherwise resampled from the probes.
     """
-    from .._run.posterior import describe_trust, labels
-    from .._run.samples import run_sample
-
     job = functools.partial(run_sample, n=count, weighted=weighted)
     found = run_query(given, job, out, **({"probes": count} if weighted else {}))
     columns = *labels(found.model), found.values, found.weights if weighted else None

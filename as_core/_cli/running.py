@@ -1,6 +1,7 @@
 """Running a job from the command line: the progress line, the cluster, and Ctrl-C."""
 
 import contextlib
+import importlib.util
 import logging
 import math
 import os
@@ -9,22 +10,24 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any
 
 import attrs
 import click
+lazy from distributed import Client
+lazy from tqdm import tqdm
 
 from .._basics.clock import clock, compilation
 from .._basics.errors import InputError
 from .._plugins.registry import registry
 from .options import keywords, split_source
+lazy from .._model.model import Model
+lazy from .._plugins.settings import Settings
+lazy from .._run.estimate import Progress, Run
+lazy from .._run.result import Result
+lazy from .._run.set_up import complete
+lazy from .output import check_writable, write_atomically
 
-if TYPE_CHECKING:
-    from .._model.model import Model
-    from .._run.estimate import Progress, Run
-    from .._run.result import Result
-
-T = TypeVar("T")
 PATIENCE_SECONDS = 0.8  # after a signal, for the run to stop by itself
 LEAST_READING_SECONDS = 1.0  # so that a slow start never refuses a small file
 NO_SOLUTION = 3
@@ -36,14 +39,11 @@ def cluster(address: str | None) -> Iterator[Any]:
     if address is None:
         yield None
         return
-    try:
-        from distributed import Client
-    except ImportError:
-        raise InputError('--scheduler needs Dask: pip install ".[dask]" in a clone') from None
-    for name in (
-        "distributed",
-        "distributed.client",
-    ):  # which print tracebacks of what the run reports itself
+    if importlib.util.find_spec("distributed") is None:
+        raise InputError('--scheduler needs Dask: pip install ".[dask]" in a clone')
+
+    # These print tracebacks of what the run reports itself.
+    for name in ("distributed", "distributed.client"):
         logging.getLogger(name).setLevel(logging.CRITICAL)
     try:
         client = Client(address, timeout=10)
@@ -56,12 +56,12 @@ def cluster(address: str | None) -> Iterator[Any]:
 class _Watcher:
     """Keeps the latest progress, and shows it as a live line if stderr is a terminal."""
 
-    def __init__(self, on_result: "Callable[[Result], None] | None") -> None:
+    def __init__(self, on_result: Callable[[Result], None] | None) -> None:
         self.stage, self.on_result = "reading", on_result
         self.result: Result | None = None
         self.line: Any = None
 
-    def __call__(self, progress: "Progress") -> None:
+    def __call__(self, progress: Progress) -> None:
         self.stage, self.result = progress.stage, progress.result or self.result
         if progress.result and self.on_result:
             self.on_result(progress.result)
@@ -77,8 +77,6 @@ class _Watcher:
                 f"log10 Z ≈ {result.log10_z:.4f}, within {result.log10_lower:.3f} to {result.log10_upper:.3f}"
             )
         if self.line is None:
-            from tqdm import tqdm
-
             self.line = tqdm(bar_format="{desc}", leave=False, dynamic_ncols=True)
         self.line.set_description_str(" | ".join(parts))
 
@@ -93,12 +91,12 @@ class _Watcher:
             self.line.close()
 
 
-def run_job(
+def run_job[T](
     given: dict[str, Any],
-    job: "Callable[[Run, Model, Any], T]",
+    job: Callable[[Run, Model, Any], T],
     *,
-    on_result: "Callable[[Result], None] | None" = None,
-    last_resort: "Callable[[Result], int] | None" = None,
+    on_result: Callable[[Result], None] | None = None,
+    last_resort: Callable[[Result], int] | None = None,
     **fixed: Any,
 ) -> T:
     """Read the model and call ``job(run, model, executor)``.
@@ -109,15 +107,12 @@ def run_job(
     began, compiled = clock(), compilation.seconds()
     read, address = split_source(given), given.pop("scheduler")
     settings, watcher, interrupted = keywords(given) | fixed, _Watcher(on_result), threading.Event()
-    from .._plugins.settings import Settings
-    from .._run.estimate import Run
-    from .._run.set_up import complete
 
     run = Run(complete(Settings(), settings), watcher, began, compiled)
 
     read_in, reading_limit = threading.Event(), max(run.budget.deadline, clock() + LEAST_READING_SECONDS)
 
-    def work(outcome: "futures.Future[T]") -> None:
+    def work(outcome: futures.Future[T]) -> None:
         try:
             model = read(settings["options"], attrs.evolve(run.budget, limit=math.inf, deadline=math.inf))
             read_in.set()
@@ -165,8 +160,6 @@ def run_job(
 
 def save(path: str, text: str | Iterable[str]) -> bool:
     """Write an output file, or say why it could not be written."""
-    from .output import write_atomically
-
     try:
         write_atomically(path, text)
     except OSError as error:
@@ -177,8 +170,6 @@ def save(path: str, text: str | Iterable[str]) -> bool:
 
 def check_output(path: str | None, given: dict[str, Any]) -> None:
     """Refuse, before the run, an output that cannot be written or that is one of the inputs."""
-    from .output import check_writable
-
     if path is not None:
         check_writable(path)
         for source in filter(None, (given[key] for key in ("model", "evidence", "order", "settings"))):

@@ -5,7 +5,7 @@ import itertools
 import logging
 import math
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import attrs
 import click
@@ -15,25 +15,22 @@ from .._basics.errors import InputError
 from .options import model_options, run_options
 from .posterior import deliver
 from .running import NO_SOLUTION, check_output, run_job
-
-if TYPE_CHECKING:
-    from .._model.model import Model
-    from .._run.estimate import Run
-    from .._run.scores import Scores
+lazy from .._model.model import Model
+lazy from .._run.estimate import Run
+lazy from .._run.posterior import labels
+lazy from .._run.records import Column
+lazy from .._run.scores import Scores, run_score
+lazy from .._run.text import decoded, read_bytes
+lazy from .output import printable
 
 SHOWN_ERRORS = 20
 BYTES_PER_CHARACTER = 32  # of a sheet, once its cells are strings
 
 
 def _scored(
-    run: "Run", model: "Model", executor: Any, path: str, ignore: tuple[str, ...]
-) -> tuple[list[int], "Scores"]:
+    run: Run, model: Model, executor: Any, path: str, ignore: tuple[str, ...]
+) -> tuple[list[int], Scores]:
     """The line of each record in the file, and their scores."""
-    from .._run.posterior import labels
-    from .._run.records import Column
-    from .._run.scores import run_score
-    from .._run.text import decoded, read_bytes
-
     reading = attrs.evolve(run.budget, deadline=math.inf, limit=math.inf)
     try:
         text = decoded(read_bytes(path, reading), reading)
@@ -64,8 +61,6 @@ def score(records: str, ignore: tuple[str, ...], out: str | None, **given: Any) 
     A blank cell is unobserved. A bad record is named on stderr, the others are scored, and the exit status
     is 2. --time is for the shared set-up, and again for each record that needs a run of its own.
     """
-    from .output import printable
-
     check_output(out, given)
     check_output(out, dict.fromkeys(given) | {"model": records})
     lines, scores = run_job(given, functools.partial(_scored, path=records, ignore=ignore))

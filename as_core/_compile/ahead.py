@@ -120,7 +120,7 @@ class _Helpers(event.Listener):
     def on_end(self, _: Any) -> None:
         pass
 
-    def _start(self, index: int) -> "subprocess.Popen[bytes]":
+    def _start(self, index: int) -> subprocess.Popen[bytes]:
         program = f"from {__name__} import serve; serve({index}, {self.allowed})"
         process = subprocess.Popen(
             [sys.executable, "-P", "-c", program],  # -P: it imports from our path, and not from its folder

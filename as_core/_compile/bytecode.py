@@ -1,15 +1,14 @@
 """Which names a function's bytecode reads. Each answer takes in the functions that are nested in it."""
 
+import contextlib
 import dis
 import functools
-import sys
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FunctionType, LazyImportType
 
-_GLOBAL, _IMPORT, _FILLER = (dis.opmap[name] for name in ("LOAD_GLOBAL", "IMPORT_NAME", "CACHE"))
-_ATTRIBUTE = {dis.opmap[name] for name in ("LOAD_ATTR", "LOAD_METHOD") if name in dis.opmap}
-# The lowest bit of an argument is a flag, and the rest is the index of the name: see the module ``dis``.
-_GLOBAL_FLAG_BITS, _ATTRIBUTE_FLAG_BITS = 1, int(sys.version_info >= (3, 12))
+_GLOBAL, _ATTRIBUTE = dis.opmap["LOAD_GLOBAL"], dis.opmap["LOAD_ATTR"]
+_IMPORT, _FILLER = dis.opmap["IMPORT_NAME"], dis.opmap["CACHE"]
+_FLAG_BITS = 1  # of a load's argument, below the index of the name: see the module ``dis``
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:
@@ -38,13 +37,21 @@ def global_paths(code: CodeType) -> list[tuple[str, ...]]:
         within_path = False
         for operation, argument in _instructions(inner):
             if operation == _GLOBAL:
-                paths.append([inner.co_names[argument >> _GLOBAL_FLAG_BITS]])
+                paths.append([inner.co_names[argument >> _FLAG_BITS]])
                 within_path = True
-            elif within_path and operation in _ATTRIBUTE:
-                paths[-1].append(inner.co_names[argument >> _ATTRIBUTE_FLAG_BITS])
+            elif within_path and operation == _ATTRIBUTE:
+                paths[-1].append(inner.co_names[argument >> _FLAG_BITS])
             else:
                 within_path = False
     return list(dict.fromkeys(map(tuple, paths)))
+
+
+def finish_lazy_imports(function: FunctionType) -> None:
+    """Replace the stand-ins of ``lazy import`` among the globals that it reads, as running it would."""
+    for name, *_ in global_paths(function.__code__):
+        if isinstance(value := function.__globals__.get(name), LazyImportType):
+            with contextlib.suppress(ImportError):  # the function itself will fail on it
+                function.__globals__[name] = value.resolve()
 
 
 def names_in(code: CodeType) -> set[str]:

@@ -40,7 +40,7 @@ NO_CACHE = NullCache()
 """Marks a kernel with ``cache=False``."""
 
 _folders: dict[str, Path] = {}  # for each source file
-_first_readings: "weakref.WeakKeyDictionary[Any, Reading]" = weakref.WeakKeyDictionary()
+_first_readings: weakref.WeakKeyDictionary[Any, Reading] = weakref.WeakKeyDictionary()
 
 
 def _number_symbols_apart() -> None:

@@ -12,7 +12,7 @@ from numba.core.compiler_machinery import register_pass
 from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
-from .kernel import F, kernel
+from .kernel import kernel
 
 
 class _GenericLower(Lower):
@@ -35,7 +35,7 @@ class _CompactCompiler(Compiler):
         return [pipeline]
 
 
-def compact_kernel(**options: Any) -> Callable[[F], F]:
+def compact_kernel[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
     """As ``kernel``, for a function that does not have ``plain_from_python``."""
 
     def decorate(function: Any) -> Any:

@@ -26,7 +26,7 @@ from numba.core.dispatcher import Dispatcher
 from numba.core.typing.templates import builtin_registry
 from numba.extending import _Intrinsic
 
-from .bytecode import global_paths, imports, names_in
+from .bytecode import finish_lazy_imports, global_paths, imports, names_in
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes)
 _WRAPPERS = (staticmethod, classmethod, type(functools.cache(len)))
@@ -154,7 +154,7 @@ class Survey:
             return x.__module__, x.__qualname__, x.__bases__, tuple(members)
         if isinstance(x, set):
             return frozenset(x)
-        if isinstance(x, dict | types.MappingProxyType):
+        if isinstance(x, dict | frozendict | types.MappingProxyType):
             return type(x), tuple(x.items())
         if isinstance(x, _Intrinsic):
             return x._defn
@@ -177,6 +177,7 @@ class Survey:
     def _function(self, function: types.FunctionType) -> tuple[Any, ...]:
         code, read = function.__code__, []
         self._names |= names_in(code)
+        finish_lazy_imports(function)
         for name, *attributes in global_paths(code):
             value = function.__globals__.get(name, _ABSENT)
             for attribute in attributes:

@@ -3,8 +3,9 @@
 import contextlib
 import functools
 import inspect
+from annotationlib import Format, get_annotations
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from numba import types
 from numba.core import config, event
@@ -13,11 +14,10 @@ from numba.core.registry import CPUDispatcher
 from numba.extending import register_jitable
 
 from .._basics.clock import compilation
+from .bytecode import finish_lazy_imports
 from .cache import NO_CACHE, DiskCache
 from .fingerprint import own_packages
 from .shortcuts import shortcuts
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Without a value of its own, a kernel would take ``fastmath`` from whichever caller compiled it first, and
 # its last digits would depend on that history.
@@ -49,6 +49,7 @@ def _jit_enabled() -> Iterator[None]:
 
 class _Kernel(CPUDispatcher):
     def compile(self, signature: Any) -> Any:
+        finish_lazy_imports(self.py_func)  # Numba would try to compile the stand-ins
         with _jit_enabled(), shortcuts(self.targetctx.codegen()):
             return super().compile(signature)
 
@@ -90,9 +91,9 @@ class _OwnKernel(_Kernel):
 
 
 @overload
-def kernel(function: F, /) -> F: ...
+def kernel[F: Callable[..., Any]](function: F, /) -> F: ...
 @overload
-def kernel(**options: Any) -> Callable[[F], F]: ...
+def kernel[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]: ...
 def kernel(
     function: Any = None,
     /,
@@ -125,6 +126,8 @@ def kernel(
         return functools.partial(kernel, cache=cache, plain_from_python=plain_from_python, **options)
     if not inspect.isfunction(function):
         raise TypeError(f"kernel takes a plain function, not a {type(function).__name__}")
+    # Numba evaluates the annotations, which may name what is imported only for a type checker.
+    function.__annotations__ = get_annotations(function, format=Format.FORWARDREF)
     if plain_from_python:
         return register_jitable(**options)(function)
     ours = str(function.__module__).partition(".")[0] in own_packages()

@@ -30,7 +30,7 @@ class Prototype:
         self.signature = numba.typeof(returns)(*map(numba.typeof, arguments))
         self.pointer_type = types.FunctionType(self.signature)
 
-    def followed_by(self, *arguments: Any) -> "Prototype":
+    def followed_by(self, *arguments: Any) -> Prototype:
         """The same, with further arguments like these."""
         longer = copy.copy(self)
         longer.signature = self.signature.return_type(*self.signature.args, *map(numba.typeof, arguments))

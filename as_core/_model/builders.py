@@ -19,7 +19,7 @@ def factor_tables(domain_sizes: Ints, factors: Iterable[Any], log: bool) -> Tabl
     for i, factor in enumerate(factors):
         try:
             scope, table = factor
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"factor {i} must be a pair of a scope and a table") from None
         scopes.append(integers(scope, f"the scope of factor {i}"))
         tables.append(numeric(table, f"the table of factor {i}"))

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import attrs
@@ -16,6 +15,7 @@ from .._basics.tables import Tables
 from .builders import factor_tables, ising_tables
 from .evidence import SPINS, Observations, check_evidence, extended, find_scopes
 from .validation import check_factors, check_labels, integers, numeric
+lazy from .conditioning import condition  # Numba is slow to import, and bad input never needs it
 
 
 def _sizes(sizes: ArrayLike) -> Ints:
@@ -29,7 +29,7 @@ def _tables(tables: Tables) -> Tables:
 
 def _evidence(evidence: Mapping[int, int]) -> Mapping[int, int]:
     variables, values = (integers(list(part), "evidence").tolist() for part in (evidence, evidence.values()))
-    return MappingProxyType(dict(zip(variables, values, strict=True)))
+    return frozendict(zip(variables, values, strict=True))
 
 
 def _names(names: Iterable[Any] | None) -> tuple[str, ...] | None:
@@ -50,16 +50,16 @@ def _with_access(array: NDArray[Any], writable: bool) -> NDArray[Any]:
 
 def _assemble(
     arrays: Sequence[NDArray[Any]], writable: bool, evidence: dict[int, int], *labels: Any
-) -> "Model":
+) -> Model:
     """A model from parts that are known to be valid, so they are not checked again."""
     sizes, *tables = (_with_access(array, writable) for array in arrays)
-    model, values = object.__new__(Model), (sizes, Tables(*tables), MappingProxyType(evidence), *labels)
+    model, values = object.__new__(Model), (sizes, Tables(*tables), frozendict(evidence), *labels)
     for name, value in zip(attrs.fields_dict(Model), values, strict=True):
         object.__setattr__(model, name, value)
     return model
 
 
-def with_numbered_evidence(model: "Model", evidence: Observations) -> "Model":
+def with_numbered_evidence(model: Model, evidence: Observations) -> Model:
     """As :meth:`Model.with_evidence`, but a number is a position whatever the names are."""
     arrays = (model.domain_sizes, *model.factors)
     unnamed = _assemble(arrays, False, dict(model.evidence), None, None)
@@ -119,7 +119,7 @@ class Model:
         return f"<Model: {self.n_variables} variables, {self.factors.size} factors, {observed} observed>"
 
     @staticmethod
-    def unchecked(domain_sizes: Ints, factors: Tables) -> "Model":
+    def unchecked(domain_sizes: Ints, factors: Tables) -> Model:
         """For plugins: a model without evidence, from arrays that are valid by the way they were made."""
         return _assemble((domain_sizes, *factors), True, {}, None, None)
 
@@ -133,7 +133,7 @@ class Model:
         evidence: Observations | None = None,
         names: Iterable[Any] | None = None,
         states: Iterable[Iterable[Any]] | None = None,
-    ) -> "Model":
+    ) -> Model:
         """Build a model from ``(scope, table)`` pairs.
 
         A table has one axis for each variable of its scope, or is flat with the last variable fastest.
@@ -144,7 +144,7 @@ class Model:
         return model.with_evidence({} if evidence is None else evidence)
 
     @classmethod
-    def from_ising(cls, h: Any, J: Any, beta: float = 1.0, offset: float = 0.0) -> "Model":
+    def from_ising(cls, h: Any, J: Any, beta: float = 1.0, offset: float = 0.0) -> Model:
         """Z = Σ exp(−β·E(s)) over spins of ±1, where E(s) = offset + Σᵢ hᵢsᵢ + Σᵢⱼ Jᵢⱼsᵢsⱼ.
 
         A negative coupling is ferromagnetic. Every entry of ``J`` counts, so a symmetric matrix counts each
@@ -155,12 +155,12 @@ class Model:
         return cls(np.full(n, 2), tables, {}, names, [SPINS] * n).with_evidence({})
 
     @classmethod
-    def from_pgmpy(cls, model: Any) -> "Model":
+    def from_pgmpy(cls, model: Any) -> Model:
         """A discrete Bayesian network, Markov network or factor graph of pgmpy, with its names."""
         return converter("from_pgmpy")(model)
 
     @classmethod
-    def from_pyagrum(cls, model: Any) -> "Model":
+    def from_pyagrum(cls, model: Any) -> Model:
         """A ``BayesNet`` or ``MarkovRandomField`` of pyAgrum, with its names, in the order of its ids."""
         return converter("from_pyagrum")(model)
 
@@ -168,7 +168,7 @@ class Model:
     def n_variables(self) -> int:
         return len(self.domain_sizes)
 
-    def with_evidence(self, evidence: Observations) -> "Model":
+    def with_evidence(self, evidence: Observations) -> Model:
         """This model with more evidence: a mapping from variable to state, or ``"NAME=STATE"`` strings.
 
         Each is given by its name or by its number from 0. Where a variable's states are numbers, booleans or
@@ -187,7 +187,7 @@ class Model:
             listed.append(Factor(tuple(names[v] for v in scope), logs.copy() if log else np.exp(logs)))
         return listed
 
-    def with_factors(self, factors: Iterable[tuple[Any, ArrayLike]], *, log: bool = False) -> "Model":
+    def with_factors(self, factors: Iterable[tuple[Any, ArrayLike]], *, log: bool = False) -> Model:
         """This model with more factors after its own. They are as in :meth:`from_factors`, but a scope may
         name its variables."""
         pairs = list(factors)
@@ -199,7 +199,7 @@ class Model:
         arrays = (self.domain_sizes, *self.factors.joined(added))
         return _assemble(arrays, False, dict(self.evidence), self.names, self.states)
 
-    def with_likelihood(self, likelihoods: Mapping[Any, ArrayLike]) -> "Model":
+    def with_likelihood(self, likelihoods: Mapping[Any, ArrayLike]) -> Model:
         """This model with uncertain evidence: for each variable, the likelihood of what was seen under each
         of its states. Each becomes a factor as it is, without being normalised."""
         if not hasattr(likelihoods, "items"):
@@ -222,12 +222,10 @@ class Model:
         """
         converter("save")(self, path)
 
-    def conditioned(self) -> "Model":
+    def conditioned(self) -> Model:
         """The same Z with no evidence, in fresh writable arrays, which is the form that kernels take.
 
         Variables keep their numbers; an observed one gets a domain of size 1, and no variable of size 1
         stays in a scope.
         """
-        from .conditioning import condition  # Numba is slow to import, and bad input never needs it.
-
         return Model.unchecked(*condition(self.domain_sizes, self.factors, self.evidence))

@@ -37,7 +37,7 @@ class Graph(NamedTuple):
         return (arcs + 6 * n) * COSTS.sorted_item, 48 * arcs + 200 * n + min(HUB_BYTES, n * n)
 
     @classmethod
-    def of(cls, model: Model) -> "Graph":
+    def of(cls, model: Model) -> Graph:
         n, (ptr, variables, _, _) = model.n_variables, model.factors
         arity = np.diff(ptr)
         mates = np.repeat(arity, arity)

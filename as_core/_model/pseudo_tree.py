@@ -32,7 +32,7 @@ class PseudoTree:
     """Pairs of a variable and the owner of a factor that it is in, by the variable's position."""
 
     @classmethod
-    def from_order(cls, model: Model, order: Ints, stop: Flags | None = None) -> "PseudoTree":
+    def from_order(cls, model: Model, order: Ints, stop: Flags | None = None) -> PseudoTree:
         """Its time is that of listing every context. It raises :class:`OverBudget` if ``stop[0]`` turns to
         1."""
         stop = np.zeros(1, np.uint8) if stop is None else stop

@@ -40,7 +40,7 @@ def numeric(values: Any, what: str) -> NDArray[Any]:
     """An array of real numbers, in the precision in which they came."""
     try:
         array = np.asarray(values)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{what} must be a rectangular array of numbers") from None
     if array.dtype.kind not in "biuf":
         raise InputError(f"{what} must hold real numbers, not {array.dtype.name}")

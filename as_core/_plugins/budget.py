@@ -40,9 +40,7 @@ class Budget:
     """The share of a core that the work has been getting, which is less on a busy machine."""
 
     @classmethod
-    def of(
-        cls, deadline: float, memory: int, announce: Callable[[str], None] = lambda stage: None
-    ) -> "Budget":
+    def of(cls, deadline: float, memory: int, announce: Callable[[str], None] = lambda stage: None) -> Budget:
         """A whole run's. An eighth of the memory is always free, so that a small model runs under any."""
         return cls(deadline, announce=announce, memory=max(memory - OVERHEAD, memory / 8))
 
@@ -59,16 +57,16 @@ class Budget:
         this."""
         return self.pace * self.left()
 
-    def share(self, fraction: float) -> "Budget":
+    def share(self, fraction: float) -> Budget:
         """A budget that ends after this fraction of the time left."""
         return self.lasting(fraction * self.left())
 
-    def lasting(self, seconds: float) -> "Budget":
+    def lasting(self, seconds: float) -> Budget:
         """A budget that ends this many seconds from now, be that sooner or later than this one."""
         end = clock() + seconds
         return attrs.evolve(self, deadline=end, limit=max(end, self.limit)) if self.timed else self
 
-    def holding(self, size: float) -> "Budget":
+    def holding(self, size: float) -> Budget:
         """What is left while this many more bytes are held."""
         return attrs.evolve(self, memory=self.memory - size)
 
@@ -86,7 +84,7 @@ class Budget:
             raise OverBudget(f"{what} needs {needed}")
 
     @contextlib.contextmanager
-    def enforced(self) -> Iterator["Budget"]:
+    def enforced(self) -> Iterator[Budget]:
         """The same budget with a stop flag of its own, which also turns to 1 at the deadline."""
         if not self.timed:
             yield self

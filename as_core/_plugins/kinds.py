@@ -167,7 +167,7 @@ class Heuristic(Plugin):
 
     kind = "heuristic"
     fn: HeuristicFn | str
-    memory: "Callable[[Model, PseudoTree, int], int] | None" = None
+    memory: Callable[[Model, PseudoTree, int], int] | None = None
     """The peak bytes that it and the core's ratio tables need at an iB, for ``aoas info``."""
 
 
@@ -202,7 +202,7 @@ class Solver(Plugin):
     """Whether its sampler is an :class:`AbstractionSampler`, which obeys ``abstraction`` and ``n_abs``."""
     raced: bool = attrs.field(default=True, kw_only=True)
     """Whether the default offers it models. If not, it runs only when it is named."""
-    variants: "Callable[[Settings], Sequence[Sequence[Mapping[str, Any]]]] | None" = attrs.field(
+    variants: Callable[[Settings], Sequence[Sequence[Mapping[str, Any]]]] | None = attrs.field(
         default=None, kw_only=True
     )
     """Its ways to be set up, as lists of changes to the settings. Each of the first list enters the race.

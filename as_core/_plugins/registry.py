@@ -94,7 +94,7 @@ class Registry:
     problems: tuple[str, ...]
 
     @classmethod
-    def discover(cls, third_parties: bool = True) -> "Registry":
+    def discover(cls, third_parties: bool = True) -> Registry:
         """Load the entry points of the group ``as_core``. Of two plugins with one name, a built-in one
         keeps it; between third parties, neither does."""
         entries, problems = [], []

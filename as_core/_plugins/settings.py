@@ -4,14 +4,12 @@ import math
 import numbers
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
 from .._basics.errors import InputError
 from .._basics.machine import memory_limit
-
-T = TypeVar("T")
 
 AGREEING_BOUNDS = 0.001  # in log10 Z; a run with no time, count or tolerance ends at bounds this close
 DEFAULT_SECONDS = 10.0
@@ -128,7 +126,7 @@ class Settings:
         """A seed for pilots, whose probes are then independent of the run's."""
         return ((self.seed or 0) + (index + 1) * 0x9E3779B97F4A7C15) % 2**63
 
-    def option(self, key: str, default: T, kind: Callable[[Any], Any] | None = None) -> T:
+    def option[T](self, key: str, default: T, kind: Callable[[Any], Any] | None = None) -> T:
         """The option ``PLUGIN.KEY``, converted to ``kind`` or else to the type of its default."""
         if key not in self.options:
             return default
@@ -137,7 +135,7 @@ class Settings:
             if convert is bool:
                 return {"true": True, "1": True, "false": False, "0": False}[str(value).lower()]  # type: ignore[return-value]
             return convert(value)  # type: ignore[call-arg]
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise InputError(f"option {key} must be of type {convert.__name__}, not {value!r}") from None
 
     def count(self, key: str, least: int = 1) -> int | None:

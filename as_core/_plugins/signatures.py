@@ -1,16 +1,15 @@
 """The signatures of plugins' functions, and the level that the sweep shows them."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
-if TYPE_CHECKING:
-    from .._basics.arrays import Floats, Ints
-    from .._compile.streams import Stream
-    from .._model.model import Model
-    from .._model.pseudo_tree import PseudoTree
-    from .budget import Budget
-    from .settings import Settings
-    from .solutions import Messages, Solution
+from .._basics.arrays import Floats, Ints
+lazy from .._compile.streams import Stream
+lazy from .._model.model import Model
+lazy from .._model.pseudo_tree import PseudoTree
+lazy from .budget import Budget
+lazy from .settings import Settings
+lazy from .solutions import Messages, Solution
 
 
 class Level(NamedTuple):
@@ -32,64 +31,62 @@ class Level(NamedTuple):
     :param context_sizes: the domain size of each of those.
     """
 
-    q: "Floats"
+    q: Floats
     variable: int
     depth: int
     seed: int
-    log_w: "Floats"
-    log_g: "Floats"
-    log_h: "Floats"
-    log_r: "Floats"
-    context: "Ints"
-    context_variables: "Ints"
-    context_sizes: "Ints"
+    log_w: Floats
+    log_g: Floats
+    log_h: Floats
+    log_r: Floats
+    context: Ints
+    context_variables: Ints
+    context_sizes: Ints
 
 
 class LookaheadFn(Protocol):
-    def __call__(self, level: Level, rng: "Stream", /) -> "Floats":
+    def __call__(self, level: Level, rng: Stream, /) -> Floats:
         """A finite log ψ for each node."""
 
 
 class ValueFn(Protocol):
-    def __call__(self, level: Level, n_abs: int, rng: "Stream", /) -> "Floats":
+    def __call__(self, level: Level, n_abs: int, rng: Stream, /) -> Floats:
         """A finite μ for each node."""
 
 
 class PartitionFn(Protocol):
-    def __call__(self, mu: "Floats", n_abs: int, rng: "Stream", /) -> "Ints":
+    def __call__(self, mu: Floats, n_abs: int, rng: Stream, /) -> Ints:
         """The exclusive end of each abstract state in the sorted ``mu``."""
 
 
 class LevelPartitionFn(Protocol):
-    def __call__(self, mu: "Floats", n_abs: int, rng: "Stream", level: Level, /) -> "Ints":
+    def __call__(self, mu: Floats, n_abs: int, rng: Stream, level: Level, /) -> Ints:
         """As :class:`PartitionFn`, with the level's nodes in the order of ``mu``."""
 
 
 class ResampleFn(Protocol):
-    def __call__(self, q: "Floats", n_abs: int, rng: "Stream", /) -> "tuple[Ints, Floats]":
+    def __call__(self, q: Floats, n_abs: int, rng: Stream, /) -> tuple[Ints, Floats]:
         """The indices of at most ``n_abs`` nodes to keep, and the new q of each."""
 
 
 class LevelResampleFn(Protocol):
-    def __call__(self, q: "Floats", n_abs: int, rng: "Stream", level: Level, /) -> "tuple[Ints, Floats]":
+    def __call__(self, q: Floats, n_abs: int, rng: Stream, level: Level, /) -> tuple[Ints, Floats]:
         """As :class:`ResampleFn`, with the level's nodes in the order of ``q``."""
 
 
 class OrderFn(Protocol):
-    def __call__(self, model: "Model", seed: int, /) -> "Sequence[int] | Ints":
+    def __call__(self, model: Model, seed: int, /) -> Sequence[int] | Ints:
         """Every variable of a model without evidence once, first eliminated first."""
 
 
 class HeuristicFn(Protocol):
-    def __call__(
-        self, model: "Model", tree: "PseudoTree", settings: "Settings", budget: "Budget", /
-    ) -> "Messages":
+    def __call__(self, model: Model, tree: PseudoTree, settings: Settings, budget: Budget, /) -> Messages:
         """Messages for a model without evidence, at ``settings.i_bound`` or, if that is None, at the
         largest iB that fits the budget's time and memory."""
 
 
 class SolverFn(Protocol):
-    def __call__(self, model: "Model", settings: "Settings", budget: "Budget", /) -> "Solution | None":
+    def __call__(self, model: Model, settings: Settings, budget: Budget, /) -> Solution | None:
         """A solution for a model without evidence, or None if it does not accept the model.
 
         A solver that ``gives`` more than Z also takes the keyword ``query``, which says what is wanted.

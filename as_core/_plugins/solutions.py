@@ -78,7 +78,7 @@ class Joints(str):
     scope_vars: Ints
 
     @classmethod
-    def of(cls, scope_ptr: Ints, scope_vars: Ints) -> "Joints":
+    def of(cls, scope_ptr: Ints, scope_vars: Ints) -> Joints:
         query = cls("marginals")
         query.scope_ptr, query.scope_vars = scope_ptr, scope_vars
         return query
@@ -100,7 +100,7 @@ class Sampler(Protocol):
     def size(self) -> int:
         """The effort in one probe (nAbs, a population, …); its time is about proportional."""
 
-    def resized(self, size: int) -> "Sampler":
+    def resized(self, size: int) -> Sampler:
         """The same sampler at another size, or at the nearest that it and the memory allow."""
 
     def draw(self, seed: int, first: int, count: int, stop: Flags) -> Probes:
@@ -142,7 +142,7 @@ class Solution:
     """If the solver worked on a model with fewer values: for each value, end to end, whether it was kept."""
     table_bytes: int = 0
     """The memory that the sampler holds between probes. If it is not given, the core adds up its arrays."""
-    reserve: "Solution | None" = None
+    reserve: Solution | None = None
     """What takes over if the sampler fails."""
     solver: str = ""
     """The name of the solver that made it. The core fills in this and the next two."""
@@ -155,10 +155,10 @@ class Solution:
     notes: tuple[str, ...] = ()
     """What was done and why, in a short sentence each."""
 
-    def amended(self, options: Mapping[str, Any] | None = None, **settings: Any) -> "Solution":
+    def amended(self, options: Mapping[str, Any] | None = None, **settings: Any) -> Solution:
         """With these options and settings added to what was chosen."""
         merged = {**self.settings.get("options", {}), **(options or {})}
         return attrs.evolve(self, settings={**self.settings, **settings, "options": merged})
 
-    def noting(self, *notes: str) -> "Solution":
+    def noting(self, *notes: str) -> Solution:
         return attrs.evolve(self, notes=(*self.notes, *notes))

@@ -35,7 +35,7 @@ class Chain(NamedTuple):
     items: Ints
 
     @classmethod
-    def of(cls, tables: Tables, sizes: Ints, order: Ints) -> "Chain":
+    def of(cls, tables: Tables, sizes: Ints, order: Ints) -> Chain:
         from_last = np.empty_like(order)
         from_last[order] = np.arange(len(order))[::-1]
         return cls(tables, sizes, order, *buckets(deepest_variables(tables, from_last), len(sizes)))
@@ -95,10 +95,10 @@ class BaselineSampler:
     size: int = 1
 
     @classmethod
-    def of(cls, model: Model) -> "BaselineSampler":
+    def of(cls, model: Model) -> BaselineSampler:
         return cls(Chain.of(model.factors, model.domain_sizes, np.arange(model.n_variables)))
 
-    def resized(self, size: int) -> "BaselineSampler":
+    def resized(self, size: int) -> BaselineSampler:
         return attrs.evolve(self, size=max(1, min(size, 1 << 16)))
 
     def draw(self, seed: int, first: int, count: int, stop: Flags, keep: Keep | None = None) -> Probes:

@@ -56,12 +56,12 @@ class Run:
         self.budget = Budget.of(self.began + seconds - RESERVE_SECONDS, self.settings.memory, self.report)
 
     @classmethod
-    def of(cls, model: Model | Prepared, settings: Mapping[str, Any], progress: Any) -> "Run":
+    def of(cls, model: Model | Prepared, settings: Mapping[str, Any], progress: Any) -> Run:
         began, compiled = clock(), compilation.seconds()
         base = model.settings if isinstance(model, Prepared) else None
         return cls(complete(base, settings), progress, began, compiled)
 
-    def for_probes(self, count: int) -> "Run":
+    def for_probes(self, count: int) -> Run:
         """The same run, to draw just this many probes."""
         run = attrs.evolve(self, settings=attrs.evolve(self.settings, probes=count, tolerance=None))
         run.budget = self.budget

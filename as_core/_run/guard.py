@@ -1,6 +1,5 @@
 """The one guard on every solver and heuristic: what contradicts a certain bound is refused, by name."""
 
-import inspect
 import math
 import weakref
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from .._basics.errors import PluginError, blaming
 from .._basics.footprint import array_bytes
+from .._basics.functions import signature_of
 from .._model.model import Model
 from .._plugins.budget import Budget
 from .._plugins.kinds import Query, Solver
@@ -35,7 +35,7 @@ class Certain:
     upper: float = math.inf
 
     @classmethod
-    def of(cls, model: Model) -> "Certain":
+    def of(cls, model: Model) -> Certain:
         """From one look at a model without evidence: an assignment's weight, and every table at its
         maximum."""
         if model not in _first_looks:
@@ -45,7 +45,7 @@ class Certain:
             )
         return _first_looks[model]
 
-    def narrowed(self, lower: float, upper: float, source: object) -> "Certain":
+    def narrowed(self, lower: float, upper: float, source: object) -> Certain:
         """With these bounds too. If they cannot all hold, it raises a :class:`PluginError` on ``source``."""
         if not (lower < math.inf and upper <= math.inf) or _exceeds(lower, upper):
             raise PluginError(f"{source} puts log10 Z between {lower / LN10:.10g} and {upper / LN10:.10g}")
@@ -55,7 +55,7 @@ class Certain:
             raise self._contradiction(source, f"{upper / LN10:.10g} or below", "at least", self.lower)
         return Certain(max(self.lower, lower), min(self.upper, upper))
 
-    def with_solution(self, solution: Solution) -> "Certain":
+    def with_solution(self, solution: Solution) -> Certain:
         """With a solution's bounds, between which its ``log_z`` must lie."""
         source = ", with ".join([f"solver {solution.solver!r}", *solution.third_parties[:1]])
         known = self.narrowed(solution.log_lower, solution.log_upper, source)
@@ -63,7 +63,7 @@ class Certain:
             known.narrowed(solution.log_z, solution.log_z, source)
         return known
 
-    def with_probes(self, drawn: Drawn, source: object, risk: float = 1e-9) -> "Certain":
+    def with_probes(self, drawn: Drawn, source: object, risk: float = 1e-9) -> Certain:
         """With the heaviest assignment that the probes met. Unbiased probes are refused with at most this
         risk.
 
@@ -81,7 +81,7 @@ class Certain:
         )
 
 
-_first_looks: "weakref.WeakKeyDictionary[Model, Certain]" = weakref.WeakKeyDictionary()
+_first_looks: weakref.WeakKeyDictionary[Model, Certain] = weakref.WeakKeyDictionary()
 
 
 def _between_bounds(solution: Solution, solver: Solver, known: Certain) -> Solution:
@@ -98,7 +98,7 @@ def call_solver(
 ) -> Solution | None:
     """Run a :class:`Solver` on a model without evidence, and hold what it returns against what is known."""
     with blaming(solver):
-        told = query != "z" and "query" in inspect.signature(solver.function).parameters
+        told = query != "z" and "query" in signature_of(solver.function).parameters
         keywords: dict[str, Any] = {"query": query} if told else {}
         solution = solver.function(model, settings, budget, **keywords)
         if solution is None:

@@ -1,6 +1,5 @@
 """What the queries of a posterior share: the way back to the user's values, and how far to trust probes."""
 
-import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from .._basics.arrays import Floats, Ints
 from .._basics.errors import NoPosterior, PluginError
+from .._basics.functions import signature_of
 from .._basics.tables import offsets, ranges
 from .._model.model import Model
 from .._plugins.kinds import Query
@@ -56,7 +56,7 @@ class Posterior:
     """Where each variable's start in ``kept``."""
 
     @classmethod
-    def of(cls, run: Run, model: Model | Prepared, query: Query) -> "Posterior":
+    def of(cls, run: Run, model: Model | Prepared, query: Query) -> Posterior:
         prepared = run.prepare(model, query)
         model, solution = prepared.model, prepared.solution
         if solution.log_z == -math.inf:
@@ -84,7 +84,7 @@ class Posterior:
         """The solver's, if it can show its assignments."""
         solution = self.prepared.solution
         sampler = solution.sampler
-        if sampler is None or "keep" not in inspect.signature(sampler.draw).parameters:
+        if sampler is None or "keep" not in signature_of(sampler.draw).parameters:
             raise PluginError(
                 f"solver {solution.solver!r} gave neither the exact answer to this query"
                 " nor a sampler whose draw takes the keyword keep"

@@ -26,7 +26,7 @@ class Column(NamedTuple):
     """For each record, its cell's place in ``texts``."""
 
     @classmethod
-    def of(cls, name: Any, cells: Sequence[str]) -> "Column":
+    def of(cls, name: Any, cells: Sequence[str]) -> Column:
         places = {text: k for k, text in enumerate(set(cells))}
         return cls(name, list(places), np.fromiter(map(places.__getitem__, cells), np.int64, len(cells)))
 

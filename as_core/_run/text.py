@@ -70,7 +70,7 @@ def _decompressed(data: bytes, budget: Budget) -> bytes:
             budget.require(_HOLDING, size=len(data) + size + _with_buffers(size))
             stream.seek(0)
             return _gathered(_blocks(stream, size, _EXPANDS, budget), budget)
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # Each decompressor has errors of its own.
         raise InputError(f"the compressed data is damaged or cut short: {error}") from None

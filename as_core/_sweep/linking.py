@@ -1,7 +1,6 @@
 """Handing plugins to the driver: as function pointers if all are compiled, and otherwise as they are."""
 
 import functools
-import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,6 +8,7 @@ import attrs
 import numpy as np
 
 from .._basics.errors import InputError, PluginError
+from .._basics.functions import signature_of
 from .._compile.intrinsics import frozen
 from .._compile.passengers import adapter, stream_with
 from .._compile.pointers import DoesNotCompile, NeverCalled, Prototype, compiled_for, is_kernel
@@ -80,7 +80,7 @@ def _linked(function: Any, role: int, name: str, array_types: tuple[tuple[Any, i
     arrays = [frozen(np.empty(1, dtype), (1,) * axes) for dtype, axes in array_types]
     parameters = [*PARAMETERS[role], *(f"array{i + 1}" for i in range(len(arrays)))]
     try:
-        inspect.signature(getattr(function, "py_func", function)).bind(*parameters)
+        signature_of(getattr(function, "py_func", function)).bind(*parameters)
     except TypeError as error:
         raise PluginError(f"{name} must be a function of ({', '.join(parameters)}): {error}") from None
     try:
@@ -116,7 +116,7 @@ def _own_copy(argument: Any) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def _defaults(factory: Any, keys: tuple[str, ...], name: str) -> dict[str, Any]:
-    parameters = inspect.signature(factory).parameters
+    parameters = signature_of(factory).parameters
     defaults = {key: parameter.default for key, parameter in parameters.items()}
     if defaults.keys() != set(keys) or not all(isinstance(x, int | float | str) for x in defaults.values()):
         raise PluginError(

@@ -85,7 +85,7 @@ class _Lookups(NamedTuple):
     sign: int
 
     @classmethod
-    def of(cls, tables: Tables | Ratios, level: Ints, group: int) -> "_Lookups":
+    def of(cls, tables: Tables | Ratios, level: Ints, group: int) -> _Lookups:
         """One for each table."""
         return cls(
             tables.scope_ptr, tables.scope_vars, tables.table_ptr, np.arange(len(level)), level, group, 1

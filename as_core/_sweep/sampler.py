@@ -75,7 +75,7 @@ class AbstractionSampler:
     @classmethod
     def build(
         cls, tables: _Tables, settings: Settings, room: float, recording: bool, plan: Plan | None = None
-    ) -> "AbstractionSampler":
+    ) -> AbstractionSampler:
         scheme = find_scheme(settings)
         scheme.compiled  # noqa: B018 - a faulty plugin is refused now, even if the model turns out exact
         plan = plan or make_plan(
@@ -92,7 +92,7 @@ class AbstractionSampler:
             return sampler.resized(most)
         return sampler
 
-    def reconfigured(self, **changes: Any) -> "AbstractionSampler":
+    def reconfigured(self, **changes: Any) -> AbstractionSampler:
         """The same heuristic under other :class:`Settings`: another abstraction, nAbs or merging."""
         old, new = self.settings, attrs.evolve(self.settings, **changes)
         same_plan = (self.scheme.needs, old.merge, old.tree) == (find_scheme(new).needs, new.merge, new.tree)
@@ -124,7 +124,7 @@ class AbstractionSampler:
         keeps_total = not self.scheme.lookahead and (not isinstance(cutter, Resampler) or cutter.keeps_total)
         return self.plan.log_root if keeps_total and self.tables.messages.monotone else math.inf
 
-    def resized(self, size: int) -> "AbstractionSampler":
+    def resized(self, size: int) -> AbstractionSampler:
         return attrs.evolve(self, size=max(1, min(int(size), self.largest_size)))
 
     def draw(self, seed: int, first: int, count: int, stop: Flags, keep: Keep | None = None) -> Probes:

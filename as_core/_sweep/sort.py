@@ -42,7 +42,7 @@ class SortSpace(NamedTuple):
     """A stack of (start, length): the long runs that must be sorted again."""
 
     @classmethod
-    def of(cls, n: int) -> "SortSpace":
+    def of(cls, n: int) -> SortSpace:
         keys = np.empty(max(FEWEST_KEYS, 1 << (n - 1).bit_length()) + CACHE_LINE // 4, np.uint32)
         aligned = keys[-keys.ctypes.data % CACHE_LINE // keys.itemsize :]
         runs = np.empty(2 * (n // SHORT + 1), np.int64)

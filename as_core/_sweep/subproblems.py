@@ -28,7 +28,7 @@ def subproblem(model: Model, tree: PseudoTree, walk: Walk, variable: int, contex
     tables = Tables.pack([(factors.scope(i), factors.log_table(i)) for i in owned.tolist()])
     above = np.union1d(tables.scope_vars[~below[tables.scope_vars]], [variable])
     above = above[np.argsort(-walk.depth[above])]
-    given = [context[v] for v in above if v in context] if isinstance(context, Mapping) else context
+    given = [context[v] for v in above.tolist() if v in context] if isinstance(context, Mapping) else context
     if len(values := integers(given, "the context")) != len(above):
         raise InputError(f"the context of variable {variable} needs a value for each of {above.tolist()}")
     sizes = np.where(below[:-1], model.domain_sizes, 1)

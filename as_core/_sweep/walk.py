@@ -34,7 +34,7 @@ class Walk(NamedTuple):
     """Whether it has a sibling, visited or not."""
 
     @classmethod
-    def of(cls, tree: PseudoTree, free: Any, exact: Any, chain: bool) -> "Walk":
+    def of(cls, tree: PseudoTree, free: Any, exact: Any, chain: bool) -> Walk:
         """The walk over the ``free`` variables. ``chain`` hangs each under the one before, as the OR tree."""
         parent, depth = tree.parent, tree.depth
         everything = _depth_first(parent, tree.order[free[tree.order]])

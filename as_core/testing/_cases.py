@@ -46,7 +46,7 @@ class Case:
     """Whether its weights are so even that a mean of probes settles, as a test of bias requires."""
 
     @classmethod
-    def of(cls, name: str, model: Model, gentle: bool = True) -> "Case":
+    def of(cls, name: str, model: Model, gentle: bool = True) -> Case:
         model = model.conditioned()
         sizes = model.domain_sizes
         if math.prod(sizes.tolist()) > MOST_ASSIGNMENTS:

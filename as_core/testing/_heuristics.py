@@ -30,7 +30,7 @@ def leaving_intact(case: Case, call: Callable[[Model], Any]) -> Any:
     model = case.model.conditioned()
     answer = call(model)
     before, after = ((m.domain_sizes, *m.factors) for m in (case.model, model))
-    require(all(map(np.array_equal, before, after)), "it writes to the model")
+    require(all(map(np.array_equal, before, after, strict=True)), "it writes to the model")
     return answer
 
 
@@ -101,7 +101,8 @@ class HeuristicTrial:
             with on(run.name):
                 again = self._messages(run.case, run.settings).tables
                 require(
-                    all(map(np.array_equal, run.messages.tables, again)), "one seed gives different messages"
+                    all(map(np.array_equal, run.messages.tables, again, strict=True)),
+                    "one seed gives different messages",
                 )
         return "a seed fixes its messages"
 

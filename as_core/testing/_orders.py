@@ -28,7 +28,7 @@ class OrderTrial:
         copy = model.conditioned()
         order = load_order(self.plugin, copy, self.seed)
         before, after = ((each.domain_sizes, *each.factors) for each in (model, copy))
-        require(all(map(np.array_equal, before, after)), "it changes the model")
+        require(all(map(np.array_equal, before, after, strict=True)), "it changes the model")
         return order
 
     def contract(self) -> str:

@@ -23,7 +23,7 @@ class Choice:
     """The user's cap on simplifying, which a replay must not take for the heuristic's own iB."""
 
     @classmethod
-    def of(cls, settings: Settings) -> "Choice":
+    def of(cls, settings: Settings) -> Choice:
         """From the options ``auto.*``, as a result records them."""
         size, rounds = (settings.option(f"auto.{key}", None, int) for key in ("size", "rounds"))
         cap = settings.option("auto.cap", settings.i_bound, int)

@@ -45,7 +45,7 @@ class Entrant:
     """What it was offered."""
     exact: bool = False
     """Whether a pilot probe was wide enough to be exact."""
-    reserve: "Entrant | None" = None
+    reserve: Entrant | None = None
 
     @property
     def sampler(self) -> Sampler:
@@ -75,7 +75,7 @@ class Entrant:
         """The standard error of :attr:`typical`."""
         return math.sqrt(max(self.variance, 0.0) / max(len(self.live), 1))
 
-    def resized(self, size: float) -> "Entrant":
+    def resized(self, size: float) -> Entrant:
         with as_core.blaming(self.solver):
             sampler = self.sampler.resized(max(1, int(size)))
             cost = self.cost * sampler.size / self.sampler.size

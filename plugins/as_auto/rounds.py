@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import as_core
 from as_core import Budget, Solver
@@ -43,7 +43,6 @@ FIRST_RESTART_STREAM = -10  # downwards from it, the indices for ``pilot_seed`` 
 
 Variant = Mapping[str, Any]
 Entry = tuple[Solver, Variant]
-T = TypeVar("T")
 
 
 class Rounds:
@@ -110,7 +109,7 @@ class Rounds:
     def _room_for_variant(self) -> bool:
         return self.first_round.left() >= self._offer(FIRST)
 
-    def _batches(self, items: list[T]) -> list[list[T]]:
+    def _batches[T](self, items: list[T]) -> list[list[T]]:
         return [items[first : first + self.lanes] for first in range(0, len(items), self.lanes)]
 
     def _entered(

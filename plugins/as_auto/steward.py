@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import attrs
 
@@ -27,9 +27,6 @@ from .simplify import Simplified
 # grace.
 OVERRUN, OVERRUN_SHARE, GRACE_SECONDS = 1.5, 0.15, 0.3
 PILOT_RISK = 1e-4  # of leaving an unbiased sampler out for probes above a certain bound
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 @attrs.define
@@ -89,7 +86,7 @@ class Steward:
         )
         return 1 if foreign else settings.workers or 1
 
-    def side_by_side(self, job: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    def side_by_side[T, R](self, job: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """Each item in a thread of its own, with an equal share of the workers."""
         results: dict[int, R] = {}
 

@@ -41,7 +41,7 @@ def markdown(header: Sequence[str], rows: Sequence[Sequence[object]]) -> str:
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * widths[0], *("-" * (width - 1) + ":" for width in widths[1:])])
     return "\n".join(
-        "| " + " | ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:])]) + " |"
+        "| " + " | ".join([first.ljust(widths[0]), *map(str.rjust, others, widths[1:], strict=True)]) + " |"
         for first, *others in cells
     )
 

@@ -3,6 +3,7 @@
 They are a plugin so that the core knows no format. Start at ``uai``, the simplest reader.
 """
 
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+lazy from .sheets import Sheet as Sheet
+lazy from .sheets import read_sheet as read_sheet
+lazy from .sheets import unescaped as unescaped
+lazy from .spreadsheet import as_text as as_text

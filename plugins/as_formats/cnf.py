@@ -138,7 +138,7 @@ def _clause_tokens(numbers: Numbers, directives: _Directives) -> Ints:
     """The literals of the clauses, each closed by a 0, provided that there is room for the model."""
     n, xor_lengths, most = directives.n, lengths_of(np.asarray(directives.xors)), numbers.most_left()
     weights = 100 * (n + len(directives.weights)) if directives.weights else 0
-    budget = numbers.budget.holding(8 * most + 12 * n + weights + table_bytes(xor_lengths).sum())
+    budget = numbers.budget.holding(8 * most + 12 * n + weights + float(table_bytes(xor_lengths).sum()))
     # Before they are parsed, the clauses are taken to have equal lengths.
     count = min(max(directives.count - len(xor_lengths), 1), most)
     mean_length = np.array(max(most // max(count, 1) - 1, 0))
@@ -153,7 +153,7 @@ def _clause_tokens(numbers: Numbers, directives: _Directives) -> Ints:
         raise InputError(f"the 'p cnf' line promises {directives.count} clauses, but there are {found}")
     lengths, counts = np.unique(lengths_of(tokens), return_counts=True)
     work_on_longest = 300 * lengths.max(initial=0)
-    budget.require(READING, size=counts @ table_bytes(lengths) + work_on_longest)
+    budget.require(READING, size=float(counts @ table_bytes(lengths) + work_on_longest))
     return tokens
 
 

@@ -72,7 +72,7 @@ class Searcher:
     def size(self) -> int:
         return max(1, self.cold.size // self.unit) if self.cold else 1
 
-    def resized(self, size: int) -> "Searcher":
+    def resized(self, size: int) -> Searcher:
         return attrs.evolve(self, cold=self.cold and self.cold.resized(size * self.unit))
 
     def draw(

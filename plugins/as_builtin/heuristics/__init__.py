@@ -2,18 +2,15 @@
 ``weighted``, and ``projection``, which has a folder of its own."""
 
 import math
-from typing import TYPE_CHECKING
 
 import as_core
+lazy from as_core import Model, PseudoTree
 
-if TYPE_CHECKING:
-    from as_core import Model, PseudoTree
+lazy from .mini_buckets import Splitter
+lazy from .sizing import peak_bytes
 
 
-def _memory(model: "Model", tree: "PseudoTree", i_bound: int) -> int:
-    from .mini_buckets import Splitter
-    from .sizing import peak_bytes
-
+def _memory(model: Model, tree: PseudoTree, i_bound: int) -> int:
     buckets = Splitter(model, tree, as_core.Budget(memory=math.inf)).plain(i_bound, math.inf)
     return int(min(peak_bytes(buckets, iterate=True), 1e300))
 

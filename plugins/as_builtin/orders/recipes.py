@@ -120,7 +120,7 @@ class Builder:
             offset += OUTRANK * levels
         elif trial > 0:
             weights = self.model.domain_sizes.astype(float) if rng.random() < 0.5 else None
-            damping = rng.choice([0.0, 0.1, 1.0])
+            damping = float(rng.choice([0.0, 0.1, 1.0]))
             offset *= rng.choice([0.1, 1.0, 2.0])
         order, log_cost, work = as_core.greedy_order(
             self.graph, offset, weights=weights, damping=damping, log_cap=log_cap, stop=self.stop

@@ -59,7 +59,7 @@ class Findings:
     """When the champion last gained much, and its log cost then."""
 
     @classmethod
-    def of(cls, model: Model, settings: Settings) -> "Findings":
+    def of(cls, model: Model, settings: Settings) -> Findings:
         return _findings.setdefault(model, {}).setdefault(settings.seed or 0, cls(settings.seed or 0))
 
     @property
@@ -78,7 +78,7 @@ class Findings:
                 self.gained_at, self.milestone = ended, found.log_cost
 
 
-_findings: "weakref.WeakKeyDictionary[Model, dict[int, Findings]]" = weakref.WeakKeyDictionary()
+_findings: weakref.WeakKeyDictionary[Model, dict[int, Findings]] = weakref.WeakKeyDictionary()
 
 
 def search_orders(

@@ -5,6 +5,9 @@ import re
 import sys
 from typing import Any
 
+lazy import lark
+lazy from lxml import etree
+
 from as_core import Budget, InputError
 
 from ..comments import without_comments
@@ -19,15 +22,11 @@ _XML_START = re.compile(rb"\A(\xef\xbb\xbf)?\s+")
 
 @functools.cache
 def _parser(grammar: str) -> Any:
-    import lark  # Each format needs only one of the two libraries.
-
     return lark.Lark(grammar + "\n%ignore /\\s+/", parser="lalr", g_regex_flags=re.IGNORECASE)
 
 
 def parse(text: str, grammar: str, comments: re.Pattern[str], budget: Budget) -> tuple[Any, Budget]:
     """The lark tree of a text, and what is left of the budget."""
-    import lark
-
     text, budget = without_comments(text, budget, comments)
     statements = text.count(";") + 3 * text.count("{")
     budget = budget.holding(_TEXT_COPIES * sys.getsizeof(text) + _BYTES_PER_STATEMENT * statements)
@@ -47,8 +46,6 @@ def parse(text: str, grammar: str, comments: re.Pattern[str], budget: Budget) ->
 
 def parse_xml(data: bytes, root_tag: str, budget: Budget) -> tuple[Any, Budget]:
     """The root element of a document in the encoding that it declares, and what is left of the budget."""
-    from lxml import etree
-
     # libxml2 stops when entities have made a document five times as long, beyond a first megabyte.
     length = 5 * len(data) + 10**6 if b"<!ENTITY" in data else len(data)
     tags = data.count(b"<") + data.count(b"=")  # An attribute takes as much as a tag.

@@ -36,7 +36,7 @@ class Blocks:
     """Those that the lanes share."""
 
     @classmethod
-    def of(cls, land: Landscape, plans: list[Partition]) -> "Blocks":
+    def of(cls, land: Landscape, plans: list[Partition]) -> Blocks:
         messages = np.array([_message_rows(land, plan) for plan in plans])
         buckets = messages * land.sizes
         entries, n = buckets.sum(axis=1).mean(), len(land.sizes)

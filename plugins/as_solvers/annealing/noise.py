@@ -24,7 +24,7 @@ class Noise(NamedTuple):
     flips: NDArray[np.uint32]
 
     @classmethod
-    def seeded(cls, generator: np.random.Generator, n: int) -> "Noise":
+    def seeded(cls, generator: np.random.Generator, n: int) -> Noise:
         lanes = generator.integers(0, 2**64, (5, (n + 1) // 2), np.uint64)
         return cls(lanes, lanes[4].view(np.int32), np.empty(n, np.float32), np.empty(n, np.uint32))
 

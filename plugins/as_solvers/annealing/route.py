@@ -62,7 +62,7 @@ class Route:
     handicap: float = 0.0
     """The nats by which its claim to an assignment is lowered, against other routes' claims."""
 
-    def with_moves(self, moves: Moves) -> "Route":
+    def with_moves(self, moves: Moves) -> Route:
         seconds = self.scan_seconds * moves.work_factor / self.moves.work_factor
         return attrs.evolve(self, moves=moves, scan_seconds=seconds)
 
@@ -103,7 +103,7 @@ class Route:
         seconds = steps * as_core.COSTS.kernel_step
         return Run(values, log_z + log_gains - log_soft - math.log(particles), log_soft, spreads, seconds)
 
-    def respaced(self, pilot: Run) -> "Route":
+    def respaced(self, pilot: Run) -> Route:
         """With knots at which the pilot's weights would have spread equally in each gap.
 
         The spread over several scans reflects both the variance of the log weight and how slowly it mixes.

@@ -54,7 +54,7 @@ class Annealer:
         weighing = as_core.COSTS.kernel_step * len(self.model.factors.scope_vars) + 3 * STAGE_SECONDS
         return sum(2 * route.scan_seconds + weighing for route in self.routes)
 
-    def resized(self, size: int) -> "Annealer":
+    def resized(self, size: int) -> Annealer:
         return attrs.evolve(self, size=max(int(size), 1))
 
     def draw(
@@ -75,6 +75,7 @@ class Annealer:
             if keep:
                 keep(run.values, terms)
             log_z = float(np.logaddexp.reduce(terms, initial=log_z))
-            log_best, fewest_zeros = max(log_best, log_weights.max()), min(fewest_zeros, zeros.min())
+            log_best = max(log_best, float(log_weights.max()))
+            fewest_zeros = min(fewest_zeros, int(zeros.min()))
             nodes += math.prod(shape) * self.model.n_variables
         return Outcome(log_z, float(log_best), nodes, float(1 / (1 + fewest_zeros)))

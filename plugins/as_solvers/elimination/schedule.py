@@ -27,7 +27,7 @@ class Node:
     """A factor, a table of ones if ``factor`` is None, or the contraction of two children."""
 
     scope: Scope
-    children: tuple["Node", ...] = attrs.field(default=(), repr=False)
+    children: tuple[Node, ...] = attrs.field(default=(), repr=False)
     factor: int | None = None
 
 

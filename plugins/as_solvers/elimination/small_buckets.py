@@ -22,7 +22,7 @@ class SmallBuckets(NamedTuple):
     """Room for the largest bucket's table."""
 
     @classmethod
-    def of(cls, model: Model, tree: PseudoTree, small: Flags, sizes: Ints) -> "SmallBuckets":
+    def of(cls, model: Model, tree: PseudoTree, small: Flags, sizes: Ints) -> SmallBuckets:
         """``small`` says which variables to eliminate; the descendants of each must be among them. The
         messages are made for domains of these ``sizes``."""
         order = tree.order[small[tree.order] > 0]

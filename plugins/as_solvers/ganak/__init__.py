@@ -2,7 +2,7 @@
 
 Ganak splits a formula into independent parts as it searches, and remembers their counts, so it finishes
 on many formulas that are far too wide for elimination. Nothing predicts how long it takes. It comes from
-the optional package pyganak. Start at ``solver.py``; ``process.py`` is the script that it runs.
+pyganak, in an environment of its own. Start at ``solver.py``; ``process.py`` is the script that it runs.
 """
 
 from .solver import solve

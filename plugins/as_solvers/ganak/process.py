@@ -3,7 +3,8 @@
 It reads a line of JSON (the bytes that it may take, the number of variables, and the lengths of the last
 two arrays), and then three raw arrays: each variable's log weights for false and true, the larger being 0;
 where each clause starts; and the literals, as in DIMACS. It writes ln of the weighted count. It ends as
-soon as its input closes, so it does not outlive its parent, however that dies.
+soon as its input closes, so it does not outlive its parent, however that dies. Its status is 3 if it has no
+pyganak. It runs on the Python that has pyganak, so it keeps to the language of 3.13.
 """
 
 import array
@@ -18,7 +19,10 @@ import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import pyganak
+try:
+    import pyganak
+except ImportError:
+    sys.exit(3)
 
 _LOG_RANGE = 700.0
 """A double keeps its full precision from exp(−700) to exp(700), and a little beyond."""

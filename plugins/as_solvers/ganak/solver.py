@@ -1,9 +1,9 @@
 """When to call Ganak, and running it in a process of its own."""
 
 import contextlib
-import importlib.util
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +15,9 @@ import as_core
 from ..logic.encoding import encode, measure
 from ..logic.formula import Formula
 
+PYTHON_VARIABLE = "AOAS_GANAK_PYTHON"
+"""It names an interpreter with pyganak, whose wheels end at Python 3.13."""
+_NO_PYGANAK = 3  # the exit status of ``process.py``
 _MAX_LOG_ODDS = 700.0  # Ganak takes its weights as doubles
 _MAX_TOTAL_LOG_ODDS = 1e8  # and its own numbers underflow at about exp(−7e8)
 _LEAST_BYTES, _BYTES_PER_ITEM = 40 << 20, 40  # below these, the process cannot even load the formula
@@ -47,14 +50,14 @@ def solve(
     log_odds = np.abs(formula.log_odds)
     if log_odds.max() > _MAX_LOG_ODDS or log_odds.sum() > _MAX_TOTAL_LOG_ODDS:
         return None
-    if importlib.util.find_spec("pyganak") is None:
+    if not (python := os.environ.get(PYTHON_VARIABLE)) or not shutil.which(python):
         raise as_core.InputError(
-            'Ganak may count this model exactly, but pyganak is missing: pip install ".[ganak]" in a clone'
+            f"Ganak may count this model exactly, but {PYTHON_VARIABLE} names no Python: see the quick start"
         )
     budget.announce("model counting")
     pairs = formula.log_weights.reshape(-1, 2)
     log_scales = np.maximum(pairs[:, 0], pairs[:, 1])
-    log_count = _ask(_request(formula, pairs - log_scales[:, None], budget.memory), budget)
+    log_count = _ask(python, _request(formula, pairs - log_scales[:, None], budget.memory), budget)
     if log_count is None:
         return None
     return as_core.Solution(
@@ -73,26 +76,33 @@ def _request(formula: Formula, log_weights: as_core.Floats, memory: float) -> li
     return [json.dumps(header).encode() + b"\n", *(array.tobytes() for array in arrays)]
 
 
-def _ask(request: list[bytes], budget: as_core.Budget) -> float | None:
+def _ask(python: str, request: list[bytes], budget: as_core.Budget) -> float | None:
     """The child's answer, or None if it fails or the budget ends first."""
-    command = [sys.executable, "-P", str(Path(__file__).with_name("process.py"))]
+    command = [python, "-I", str(Path(__file__).with_name("process.py"))]
     # With an arena for each thread, glibc reserves address space that would count against the limit.
     environment = {**os.environ, "MALLOC_ARENA_MAX": "1"}
     with (
         contextlib.suppress(OSError),
         subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, env=environment
+            command,
+            bufsize=0,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=environment,
         ) as child,
     ):
         assert child.stdin and child.stdout
         try:
-            child.stdin.writelines(request)
-            child.stdin.flush()
+            with contextlib.suppress(BrokenPipeError):  # it has ended, and its status says why
+                child.stdin.writelines(request)
             while child.poll() is None and budget.left() > 0:
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     child.wait(_POLL_SECONDS)
             if child.returncode == 0:
                 return float(child.stdout.read())
+            if child.returncode == _NO_PYGANAK:
+                raise as_core.InputError(f"{PYTHON_VARIABLE} names {python}, which cannot import pyganak")
         finally:
             child.kill()
     return None

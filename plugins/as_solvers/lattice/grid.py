@@ -29,24 +29,24 @@ class Grid(NamedTuple):
         """0 for an open grid, 1 for a cylinder and 2 for a torus."""
         return int(self.up[0].any()) + int(self.left[:, 0].any())
 
-    def transposed(self) -> "Grid":
+    def transposed(self) -> Grid:
         return Grid(*(table.swapaxes(0, 1).copy() for table in (self.site, self.up, self.left)))
 
-    def flipped(self) -> "Grid":
+    def flipped(self) -> Grid:
         """Upside down."""
         return Grid(self.site[::-1], self.left[::-1], np.roll(self.up[::-1], 1, 0).swapaxes(2, 3))
 
-    def rolled(self, row: int, column: int) -> "Grid":
+    def rolled(self, row: int, column: int) -> Grid:
         """With this site first."""
         return Grid(*(np.roll(table, (-row, -column), (0, 1)) for table in self))
 
-    def rows(self, start: int, end: int) -> "Grid":
+    def rows(self, start: int, end: int) -> Grid:
         """These rows of the grid repeated without end, with nothing above or below them."""
         window = Grid(*(table[np.arange(start, end) % len(table)] for table in self))
         window.up[0] = 0
         return window
 
-    def clamped(self, values: Ints) -> tuple[float, "Grid"]:
+    def clamped(self, values: Ints) -> tuple[float, Grid]:
         """Fix the first row: the log weight of its own tables, and the grid of the other rows."""
         height, width = self.shape
         columns = np.arange(width)

@@ -20,7 +20,7 @@ class Placement(NamedTuple):
     """Their probabilities, end to end from ``starts``, as a running sum. The k-th's run from k to k + 1."""
 
     @classmethod
-    def of(cls, layout: Layout, sizes: Ints, log_loose: Floats) -> "Placement":
+    def of(cls, layout: Layout, sizes: Ints, log_loose: Floats) -> Placement:
         linked, loose = np.flatnonzero(layout.linked), np.flatnonzero(layout.linked == 0)
         variables, starts = np.full((layout.height, layout.width), -1), as_core.offsets(sizes[loose])
         variables[tuple(layout.cell[linked].T)] = linked

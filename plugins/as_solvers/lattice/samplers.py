@@ -32,7 +32,7 @@ class OpenSampler:
     max_size: int
     size: int = POPULATION
 
-    def resized(self, size: int) -> "OpenSampler":
+    def resized(self, size: int) -> OpenSampler:
         return attrs.evolve(self, size=max(1, min(size, self.max_size)))
 
     def draw(
@@ -82,7 +82,7 @@ class WrappedSampler:
     size: int = 1
 
     @classmethod
-    def at_cut(cls, constant: float, grid: Grid, bond: int, cut: int, stop: Flags) -> "WrappedSampler":
+    def at_cut(cls, constant: float, grid: Grid, bond: int, cut: int, stop: Flags) -> WrappedSampler:
         """Cut number ``cut`` of a fixed sequence that varies the place and the windows."""
         rng = as_core.generator(cut, 0)
         torus, sites = grid.seams == 2, np.arange(math.prod(grid.shape)).reshape(grid.shape)
@@ -95,7 +95,7 @@ class WrappedSampler:
         window = grid.transposed().rows(-overhang, width + overhang).transposed() if torus else grid
         return cls(constant, grid, torus, bond, columns, _marginal(window, rows, bond, stop), sites)
 
-    def resized(self, size: int) -> "WrappedSampler":
+    def resized(self, size: int) -> WrappedSampler:
         return attrs.evolve(self, size=max(1, min(size, MAX_CUTS)))
 
     def draw(

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from typing import TypeAlias
 
 import numpy as np
 
@@ -13,8 +12,8 @@ MAX_STRAYS = 256
 """The most variables that may lie on no square of the lattice."""
 _STEPS_PER_EDGE, _BYTES_PER_EDGE = 12, 900  # in Python's loops, sets and dictionaries
 
-Graph: TypeAlias = dict[int, set[int]]
-Cells: TypeAlias = dict[int, complex]
+type Graph = dict[int, set[int]]
+type Cells = dict[int, complex]
 """A variable's row is the real part of its cell, and its column the imaginary part. So a step is 1, −1, 1j or
 −1j, and multiplying it by 1j turns it through a right angle."""
 

@@ -44,7 +44,7 @@ class Descents(NamedTuple):
     """The weight of the solution that was reached, likewise."""
 
     @classmethod
-    def empty(cls, count: int, rows: int, n: int) -> "Descents":
+    def empty(cls, count: int, rows: int, n: int) -> Descents:
         features, surprises = np.zeros((2, rows, n), np.float32)
         return cls(features, surprises, np.full(count, -np.inf), np.full(count, -np.inf))
 
@@ -119,7 +119,7 @@ class DescentSampler:
     proposal: Proposal
     size: int = 64
 
-    def resized(self, size: int) -> "DescentSampler":
+    def resized(self, size: int) -> DescentSampler:
         return attrs.evolve(self, size=max(int(size), 1))
 
     def draw(
@@ -158,7 +158,7 @@ class SettledSampler:
     formula: Formula
     size: int = BATCH
 
-    def resized(self, size: int) -> "SettledSampler":
+    def resized(self, size: int) -> SettledSampler:
         return self
 
     def draw(

@@ -72,7 +72,7 @@ class Formula(NamedTuple):
         """The clauses of two literals, a row each."""
         return self.literals[self.clause_ptr[:-1][self.lengths == 2, None] + np.arange(2)]
 
-    def extended(self, clauses: Sequence[Sequence[int]]) -> "Formula":
+    def extended(self, clauses: Sequence[Sequence[int]]) -> Formula:
         added = np.fromiter(itertools.chain.from_iterable(clauses), np.int64)
         lengths = np.concatenate([self.lengths, [len(clause) for clause in clauses]])
         return self._replace(
@@ -83,7 +83,7 @@ class Formula(NamedTuple):
         """The entries of ``literals`` that are neither false nor in a satisfied clause."""
         return (np.bincount(self.owners, true[self.literals]) == 0)[self.owners] & ~true[self.literals ^ 1]
 
-    def given(self, true: NDArray[np.bool_]) -> "Formula":
+    def given(self, true: NDArray[np.bool_]) -> Formula:
         """With the ``true`` literals set, which must falsify no clause, and the variables that are then in no
         clause summed out. The others keep their order."""
         left, pairs = self.undecided(true), self.log_weights.reshape(-1, 2)
@@ -103,7 +103,7 @@ class Formula(NamedTuple):
         )
         return rest.renumbered(np.flatnonzero(used))
 
-    def renumbered(self, order: Ints) -> "Formula":
+    def renumbered(self, order: Ints) -> Formula:
         """With these variables, in this order. They must include all that are in a clause."""
         kept = (2 * order[:, None] + np.arange(2)).ravel()
         places = np.zeros(len(self.log_weights), np.int64)

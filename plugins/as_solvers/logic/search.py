@@ -48,7 +48,7 @@ class Search(NamedTuple):
     cursors: Ints
 
     @classmethod
-    def of(cls, formula: Formula, room: int = 0) -> "Search":
+    def of(cls, formula: Formula, room: int = 0) -> Search:
         """With ``room`` words for learnt clauses. Unit clauses go on the trail, unpropagated."""
         n, lengths = formula.n_variables, formula.lengths
         search = cls(

@@ -23,7 +23,7 @@ class Entries(NamedTuple):
     chances: Floats
 
     @classmethod
-    def room(cls, tables: as_core.Tables, sizes: Ints) -> "Entries":
+    def room(cls, tables: as_core.Tables, sizes: Ints) -> Entries:
         longest = int(max(np.diff(tables.table_ptr).max(initial=1), sizes.max(initial=1)))
         return cls(np.empty(2 * longest, np.int64), np.empty(2 * longest))
 

@@ -68,7 +68,12 @@ def _enlarged(store: Store, count: int, room: Ints) -> Store:
 
     return store._replace(
         messages=Tables(
-            *map(copied, _first(store.messages, count), (messages + 1, variables, messages + 1, entries))
+            *map(
+                copied,
+                _first(store.messages, count),
+                (messages + 1, variables, messages + 1, entries),
+                strict=True,
+            )
         ),
         sender=copied(store.sender[:count], messages),
         absorber=copied(store.absorber[: n_factors + count], n_factors + messages),

@@ -23,7 +23,7 @@ def _with_images(
     Many models have modes that are such images of each other. A fit to one would underrate the others, and
     each pass would deepen that until no probe reached them.
     """
-    shifts = generator.integers(1, max(2, sizes.max(initial=2)), draws.shape[1] // 2, np.int32)
+    shifts = generator.integers(1, sizes.max(initial=2), draws.shape[1] // 2, np.int32)
     draws[:, 1::2] = (draws[:, :-1:2] + shifts) % sizes[:, None].astype(np.int32)
     others = np.maximum(sizes - 1, 1).repeat(sizes)
     return draws, np.where(sizes.repeat(sizes) > 1, (shares + (1 - shares) / others) / 2, 1.0)
@@ -38,7 +38,7 @@ class Reference(NamedTuple):
     """A few draws from the product, at which the influence of a neighbour is measured."""
 
     @classmethod
-    def around(cls, draws: Rows, shares: Floats, sizes: Ints, generator: np.random.Generator) -> "Reference":
+    def around(cls, draws: Rows, shares: Floats, sizes: Ints, generator: np.random.Generator) -> Reference:
         """``shares`` has the share of the draws that take each value."""
         value_ptr = offsets(sizes)
         draws, shares = _with_images(draws, shares, sizes, generator)
