@@ -17,6 +17,7 @@ UNTIMED_PILOT_N_ABS, UNTIMED_N_ABS = 256, 1024
 MOST_GROWTH = 8  # at a step, since a small probe is mostly overhead and says little of a large one's time
 LEAST_GROWTH = 1 / 64
 BENEFIT_OF_DOUBT = 1.5
+NO_BAR_LOSS = 0.1  # added for an entrant that would earn no error bar, however even its probes
 MANY_PROBES, ENOUGH_PROBES, FEW_PROBES = 40, 26, 4  # an error bar takes 20
 SPARE = 3  # times as many very even probes, so that the error bar survives a machine that gets busy
 EVEN_VARIANCE, UNEVEN_VARIANCE = 0.15, 0.3  # of the log of a probe; an error bar takes less than the second
@@ -196,6 +197,7 @@ def ranked(entrants: Sequence[Entrant], lower: float, favourite: Entrant | None 
             loss = max(1.0, highest.loss(floor)) + highest.typical - entrant.typical
         # A small loss is a variance and falls in proportion to the effort; a large one falls more slowly.
         loss *= cheaper if loss < 1 else cheaper**0.25
+        loss += NO_BAR_LOSS * entrant.solution.doubtful
         return loss / (BENEFIT_OF_DOUBT if entrant is favourite else 1), -entrant.reach
 
     return sorted(entrants, key=badness)

@@ -24,6 +24,8 @@ class Round(NamedTuple):
 FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
 LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
 LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
+SPECIALIST_SHARE = 0.08  # for the first set-up of a solver that is not general, and seldom accepts a model
+COSTLY_SHARE = 0.07  # a general solver that needs more does not enter behind a promising specialist
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
 LEAST_VARIANTS = 2  # of a solver, which are tried however late it is
 SEMIFINALISTS, FINALISTS = 3, 2
@@ -101,10 +103,22 @@ class Rounds:
         with as_core.blaming(solver):
             return solver.variants(self.steward.settings) if solver.variants else [[{}]]
 
-    def _offer(self, round_: Round) -> float:
-        model, left = self.steward.simplified.model, self.budget.left()
-        least = (len(model.factors.scope_vars) + model.n_variables) * LEAST_STEPS * as_core.COSTS.sorted_item
-        return max(round_.set_up * left, min(least, FINAL.set_up * left))
+    @property
+    def _least_seconds(self) -> float:
+        model = self.steward.simplified.model
+        return (len(model.factors.scope_vars) + model.n_variables) * LEAST_STEPS * as_core.COSTS.sorted_item
+
+    def _offer(self, round_: Round, solver: Solver | None = None) -> float:
+        share = SPECIALIST_SHARE if round_ is FIRST and solver and not solver.general else round_.set_up
+        left = self.budget.left()
+        return max(share * left, min(self._least_seconds, FINAL.set_up * left))
+
+    def _crowded_out(self, solver: Solver) -> bool:
+        """Whether its set-up would take too much from a specialist that is doing well."""
+        leader, costly = self.field.leader, self._least_seconds > COSTLY_SHARE * self.budget.left()
+        return bool(
+            solver.general and costly and leader and not leader.solver.general and self.field.promising
+        )
 
     def _room_for_variant(self) -> bool:
         return self.first_round.left() >= self._offer(FIRST)
@@ -116,12 +130,12 @@ class Rounds:
         self, entries: Sequence[Entry], round_: Round, formers: Sequence[Entrant] = ()
     ) -> list[Entrant | None]:
         """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
-        free, seconds = self.field.free, self._offer(round_)
+        free, offers = self.field.free, [self._offer(round_, solver) for solver, _ in entries]
         budget = free.holding(free.memory - free.memory / max(len(entries), 1))
         needs_pilots = self.budget.timed or not self.alone
 
         def enter(k: int) -> Entrant | None:
-            entrant = None if self.field.solved else self.steward.enter(*entries[k], budget, seconds)
+            entrant = None if self.field.solved else self.steward.enter(*entries[k], budget, offers[k])
             former = formers[k] if formers else None
             return self._piloted(entrant, round_, former) if entrant and needs_pilots else entrant
 
@@ -135,18 +149,20 @@ class Rounds:
         """Offer this round's time to those that are waiting."""
         queue, self.waiting = self.waiting, []
         while queue:
-            batch, offer = list[Entry](), self._offer(round_)
+            batch, offers = list[Entry](), list[float]()
             while queue and len(batch) < self.lanes:
                 solver, variant, too_few = queue.pop(0)
                 entered = sum(entrant.solver is solver for entrant in self.field.running)
                 if entered >= LEAST_VARIANTS and not self._room_for_variant():
                     continue
                 needless = round_.last_chance and (self.field.promising or entered)
-                if needless or offer < WORTHWHILE_GROWTH * too_few:
+                offer = self._offer(round_, solver)
+                if needless or self._crowded_out(solver) or offer < WORTHWHILE_GROWTH * too_few:
                     self.waiting.append((solver, variant, too_few))
                 else:
                     batch.append((solver, variant))
-            for entry, entrant in zip(batch, self._entered(batch, round_), strict=True):
+                    offers.append(offer)
+            for entry, offer, entrant in zip(batch, offers, self._entered(batch, round_), strict=True):
                 self.field.join(entrant)
                 self.waiting += [] if entrant else [(*entry, offer)]
 

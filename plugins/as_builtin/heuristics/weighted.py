@@ -11,6 +11,7 @@ from as_core import Budget, InputError, Messages, Model, PseudoTree, Settings, T
 from .mini_buckets import MiniBuckets, zero_tables
 from .passes import State, backward, forward
 from .sizing import choose
+from .straying import stray
 
 _UNTIMED_PASSES = 10
 _MOST_PASSES = 80
@@ -21,6 +22,9 @@ _LEAST_STEP = 0.05
 # Belief propagation lengthens its step while the root's value creeps steadily down, as it does where news has
 # far to travel. At any other change it goes back to a step that is stable.
 _BP_STEP, _BP_LONGER, _BP_LONGEST = 0.7, 1.35, 1.35
+# Around short loops, belief propagation can grow sure of itself without limit, and hide a heavy region from
+# every probe. Its messages then fall short of their buckets by more than so many nats, in so many draws.
+_MOST_SURPRISE, _DRAWS = 10.0, 32
 
 
 def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
@@ -35,7 +39,10 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
     if not 0 <= alpha <= 1:
         raise InputError(f"option bp.alpha must be from 0 to 1, not {alpha}")
     messages = _messages("bp", alpha, model, tree, settings, budget)
-    return attrs.evolve(messages, options={**messages.options, "bp.alpha": alpha})
+    budget.require("the heuristic", size=messages.tables.nbytes + 8 * _DRAWS * model.n_variables)
+    strays = stray(model, tree, messages, _DRAWS, as_core.stream(settings.pilot_seed(0), 0), budget.stop)
+    doubtful = bool(strays.surprises.max(initial=0) > _MOST_SURPRISE)
+    return attrs.evolve(messages, options={**messages.options, "bp.alpha": alpha}, doubtful=doubtful)
 
 
 def _messages(

@@ -115,7 +115,8 @@ def mix(bench: Bench, broad: Trial, single: Route, modes: list[Mode], seconds: f
 
     lost = log_z > max(totals) + _LOST
     lucky = np.array([unfinished or c.mode.hits <= _LUCKY_HITS for c in candidates], bool)
-    lucky &= masses > np.median(sighted, axis=0) + _LOST
+    # A frozen mode with a route of its own makes the probes even, whatever its like that have none may weigh.
+    lucky &= (masses > np.median(sighted, axis=0) + _LOST) | (close & needed)
     doubts = (
         np.exp(masses - log_z)[lucky].sum() > _DOUBT,  # there may be more modes like those found by luck
         not lost and np.ptp(totals) > _LOST + 4 * broad.noise,  # runs end in valleys of very different depth

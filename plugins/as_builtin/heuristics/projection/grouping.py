@@ -7,7 +7,8 @@ import numpy as np
 
 from as_core import Floats, Ints, kernel
 
-from .reference import Reference, find_places
+from ..straying import find_places
+from .reference import Reference
 
 ZERO_INFLUENCE = 3.0  # the nats that a change between zero and any other entry counts for
 

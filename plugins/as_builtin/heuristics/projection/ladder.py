@@ -8,10 +8,10 @@ import numpy as np
 import as_core
 from as_core import COSTS, Budget, Messages, Model, PseudoTree, Settings
 
+from ..straying import Strays, stray
 from .grouping import Limits
 from .passes import make_pass, room_for
 from .reference import Reference
-from .straying import Strays, stray
 
 FIRST_BOUND, STEP = 4, 2
 """The i-bounds of the passes are 4, 6, 8, …, and then the one that is wanted."""

@@ -3,16 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from as_core import Floats, Ints, kernel, offsets
+
+from ..straying import Rows, find_places
 
 DRAWN_SHARE = 0.9  # of the weight; the product has the rest, so that no entry goes unweighted
 UNIFORM_SHARE = 0.4  # of each variable's distribution in the product, so that no value is written off
 TRIALS = 48
-
-Rows = NDArray[np.int32]
-"""A row for each variable, and a column for each assignment."""
 
 
 def _with_images(
@@ -49,23 +47,6 @@ class Reference(NamedTuple):
             drawn = np.take_along_axis(draws, generator.integers(draws.shape[1], size=shape), axis=1)
             trials = np.where(generator.random(shape, np.float32) < UNIFORM_SHARE, trials, drawn)
         return cls(value_ptr, chances, draws, trials)
-
-
-@kernel(allocates=False, from_python=False)
-def find_places(places: Ints, scope: Ints, skipped: int, rows: Rows, sizes: Ints) -> int:
-    """The entry of a table over ``scope`` that each assignment selects, with the variable ``skipped`` at 0.
-    Returns that variable's stride."""
-    stride, skipped_stride = 1, 0
-    for r in range(len(places)):
-        places[r] = 0
-    for k in range(len(scope) - 1, -1, -1):
-        if scope[k] == skipped:
-            skipped_stride = stride
-        else:
-            for r in range(len(places)):
-                places[r] += stride * rows[scope[k], r]
-        stride *= sizes[scope[k]]
-    return skipped_stride
 
 
 @kernel(from_python=False)

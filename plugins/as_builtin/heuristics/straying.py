@@ -7,13 +7,15 @@ repeat the error.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import as_core
 from as_core import Flags, Floats, Ints, Messages, Model, PseudoTree, Stream, Tables, kernel
 
-from .reference import Rows, find_places
-
 STRAY_CHANCE = 0.15  # that a variable is drawn uniformly
+
+Rows = NDArray[np.int32]
+"""A row for each variable, and a column for each assignment."""
 
 
 class Strays(NamedTuple):
@@ -21,7 +23,8 @@ class Strays(NamedTuple):
     shares: Floats
     """For every value, the mean probability with which it was drawn."""
     surprises: Floats
-    """For each variable, the root mean square of the nats by which its messages fell short of its bucket."""
+    """For each variable, the root mean square of the nats by which its messages fell short of its bucket.
+    A message of zero does not count, since it marks a context that is impossible on other grounds."""
 
 
 class _Lists(NamedTuple):
@@ -50,6 +53,23 @@ def stray(model: Model, tree: PseudoTree, messages: Messages, count: int, rng: S
     order = tree.order[np.array(needed)[tree.order]][::-1].copy()
     _draw(strays, order, factors, received, sent, sizes, as_core.offsets(sizes), rng, stop)
     return strays
+
+
+@kernel(allocates=False, from_python=False)
+def find_places(places: Ints, scope: Ints, skipped: int, rows: Rows, sizes: Ints) -> int:
+    """The entry of a table over ``scope`` that each assignment selects, with the variable ``skipped`` at 0.
+    Returns that variable's stride."""
+    stride, skipped_stride = 1, 0
+    for r in range(len(places)):
+        places[r] = 0
+    for k in range(len(scope) - 1, -1, -1):
+        if scope[k] == skipped:
+            skipped_stride = stride
+        else:
+            for r in range(len(places)):
+                places[r] += stride * rows[scope[k], r]
+        stride *= sizes[scope[k]]
+    return skipped_stride
 
 
 @kernel(from_python=False)
@@ -98,7 +118,7 @@ def _draw(
         squares = 0.0
         for r in range(count):
             found = tops[r] + as_core.vector_log(totals[r])
-            squares += (found - promised[0, r]) ** 2 if found > promised[0, r] else 0.0
+            squares += (found - promised[0, r]) ** 2 if found > promised[0, r] > -np.inf else 0.0
         out.surprises[v] = np.sqrt(squares / count)
         for x in range(sizes[v]):
             share = 0.0
