@@ -202,11 +202,11 @@ class Solver(Plugin):
     """Whether its sampler is an :class:`AbstractionSampler`, which obeys ``abstraction`` and ``n_abs``."""
     raced: bool = attrs.field(default=True, kw_only=True)
     """Whether the default offers it models. If not, it runs only when it is named."""
-    variants: Callable[[Settings], Sequence[Sequence[Mapping[str, Any]]]] | None = attrs.field(
+    variants: Callable[[Model, Settings], Sequence[Sequence[Mapping[str, Any]]]] | None = attrs.field(
         default=None, kw_only=True
     )
-    """Its ways to be set up, as lists of changes to the settings. Each of the first list enters the race.
-    Each of a later list is tried on top of the best so far, if that leads."""
+    """Its ways to be set up for a model, as lists of changes to the settings. Each of the first list enters
+    the race, in turn. Each of a later list is tried on top of the best so far, if that leads."""
 
 
 @attrs.frozen

@@ -74,6 +74,8 @@ class Field:
         if new and again and _unlucky(new, again):
             new = attrs.evolve(new, log_values=again.log_values)
             again = None
+        elif new and again:  # so that the same offer is not tried again
+            again = attrs.evolve(again, set_up_seconds=new.set_up_seconds)
         entrants = [entrant for entrant in (new, again) if entrant]
         exact = [entrant for entrant in entrants if entrant.solution.log_z is not None]
         for place, entrant in enumerate(exact or ranked(entrants, self.floor, favourite=new)):

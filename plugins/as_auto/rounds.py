@@ -27,7 +27,8 @@ LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
 SPECIALIST_SHARE = 0.08  # for the first set-up of a solver that is not general, and seldom accepts a model
 COSTLY_SHARE = 0.07  # a general solver that needs more does not enter behind a promising specialist
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
-LEAST_VARIANTS = 2  # of a solver, which are tried however late it is
+# So many of a solver's variants are tried however late it is, unless one takes this share of the time left.
+LEAST_VARIANTS, SLOW_SHARE = 2, 0.3
 SEMIFINALISTS, FINALISTS = 3, 2
 LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
 WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
@@ -35,6 +36,7 @@ WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # above which the final set-up is long.
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
+NEAR_MISS = 0.8  # the reach at which a dead entrant is more hopeful than a poor leader
 CHALLENGE_SHARE = 0.08
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 
@@ -66,6 +68,8 @@ class Rounds:
         self.alone = len(self.waiting) == 1 and not self.solvers[0].variants
         self.first_round = budget.share(FIRST_ROUND_SHARE)
         self.challenged: list[Solver] = []
+        self.took: dict[str, float] = {}
+        """The seconds of each solver's latest set-up."""
         self.lanes = steward.lanes if budget.timed else 1
 
     def open(self) -> None:
@@ -101,7 +105,8 @@ class Rounds:
 
     def _variants(self, solver: Solver) -> Sequence[Sequence[Variant]]:
         with as_core.blaming(solver):
-            return solver.variants(self.steward.settings) if solver.variants else [[{}]]
+            model, settings = self.steward.simplified.model, self.steward.settings
+            return solver.variants(model, settings) if solver.variants else [[{}]]
 
     @property
     def _least_seconds(self) -> float:
@@ -135,15 +140,26 @@ class Rounds:
         needs_pilots = self.budget.timed or not self.alone
 
         def enter(k: int) -> Entrant | None:
+            began = as_core.clock()
             entrant = None if self.field.solved else self.steward.enter(*entries[k], budget, offers[k])
+            self.took[entries[k][0].name] = as_core.clock() - began
             former = formers[k] if formers else None
             return self._piloted(entrant, round_, former) if entrant and needs_pilots else entrant
 
         return self.steward.side_by_side(enter, range(len(entries)))
 
     def _piloted(self, entrant: Entrant, round_: Round, former: Entrant | None = None) -> Entrant | None:
+        """After a long set-up, a sweep whose narrow pilots die gets wide ones, which may well live."""
         how = functools.partial(pilot, former=former)
-        return self.steward.piloted(entrant, self.budget, round_.pilot * self.budget.left(), how)
+        piloted = self.steward.piloted(entrant, self.budget, round_.pilot * self.budget.left(), how)
+        if round_ is LONG_FINAL and piloted and piloted.solver.sweeps and not len(piloted.live):
+            return self._widened(piloted)
+        return piloted
+
+    def _widened(self, entrant: Entrant) -> Entrant:
+        """As a few wide probes show it, unless those die."""
+        wide = self.steward.piloted(entrant, self.budget, CHALLENGE_SHARE * self.budget.left(), widened)
+        return wide if wide and len(wide.live) else entrant
 
     def _admit(self, round_: Round) -> None:
         """Offer this round's time to those that are waiting."""
@@ -153,7 +169,8 @@ class Rounds:
             while queue and len(batch) < self.lanes:
                 solver, variant, too_few = queue.pop(0)
                 entered = sum(entrant.solver is solver for entrant in self.field.running)
-                if entered >= LEAST_VARIANTS and not self._room_for_variant():
+                slow = entered and self.took[solver.name] > SLOW_SHARE * self.budget.left()
+                if (slow or entered >= LEAST_VARIANTS) and not self._room_for_variant():
                     continue
                 needless = round_.last_chance and (self.field.promising or entered)
                 offer = self._offer(round_, solver)
@@ -194,16 +211,20 @@ class Rounds:
         for old in self.field.challengers():
             if old.solver not in self.challenged and (len(old.live) or not old.solver.sweeps):
                 self.challenged.append(old.solver)
-                wide = self.steward.piloted(old, self.budget, CHALLENGE_SHARE * self.budget.left(), widened)
-                self.field.replace(old, None, wide if wide and len(wide.live) else old)
+                self.field.replace(old, None, self._widened(old))
 
     def _revive(self) -> None:
-        """While every probe has died, give each solver a long set-up in turn, the most hopeful first."""
+        """While every probe has died, give each solver a long set-up in turn, the most hopeful first. Behind
+        a poor leader, give one to a dead entrant that nearly reached the end."""
         field = self.field
         hopeful = sorted(field.running, key=lambda e: -e.reach - SPECIALISTS_LEAD * (not e.solver.general))
         for batch in self._batches(hopeful):
             if field.leader and not len(field.leader.live):
                 self._advance(batch, LONG_FINAL)
+        if not field.promising:
+            self._advance(
+                [e for e in field.running if not len(e.live) and e.reach > NEAR_MISS][:1], LONG_FINAL
+            )
 
     def _restart(self) -> None:
         """A doubtful leader whose probes agree can gain only from another set-up. Give it other seeds, until

@@ -1,5 +1,6 @@
 """What this package registers."""
 
+import math
 from typing import Any
 
 import as_core
@@ -17,6 +18,7 @@ __all__ = [
     "as_solvers",
     "as_value_functions",
 ]
+MANY_ZEROS = 0.2  # for each table
 
 
 @as_core.hookimpl
@@ -34,7 +36,7 @@ def as_orders() -> list[as_core.Order]:
     return [as_core.Order(name, f"as_builtin.orders.recipes:{name.replace('-', '_')}") for name in names]
 
 
-def _variants(settings: as_core.Settings) -> list[list[dict[str, Any]]]:
+def _variants(model: as_core.Model, settings: as_core.Settings) -> list[list[dict[str, Any]]]:
     """Each heuristic on a min-fill order and belief propagation on a very different one; then the best on
     other orders.
 
@@ -49,7 +51,10 @@ def _variants(settings: as_core.Settings) -> list[list[dict[str, Any]]]:
         return [heuristics]
     orders = [{"options": {"auto.order": order}} for order in ("cardinality:0", "numbered:0", "cheapest")]
     # A short run has time for only the first few, so those are the least alike.
-    heuristics.sort(key=lambda variant: variant["heuristic"] != "projection")
+    # Among many zeros, the bound is the likeliest to keep its probes alive.
+    zeros = (model.factors.log_values == -math.inf).sum()
+    second = "wmb" if zeros > MANY_ZEROS * model.factors.size else "projection"
+    heuristics.sort(key=lambda variant: variant["heuristic"] != second)
     return [[{"heuristic": settings.heuristic or "bp", **orders[0]}, *heuristics], orders]
 
 

@@ -11,7 +11,7 @@ import as_core
 POSTERIORS = ("z", "marginals", "samples")
 
 
-def _searches(settings: as_core.Settings) -> list[list[dict[str, Any]]]:
+def _searches(model: as_core.Model, settings: as_core.Settings) -> list[list[dict[str, Any]]]:
     """By annealing, and by abstraction sampling with each heuristic."""
     if settings.heuristic:
         return [[{}]]

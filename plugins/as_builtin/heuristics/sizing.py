@@ -14,6 +14,7 @@ _PLANNED_PASSES = {"wmb": 8, "bp": 20}  # belief propagation is of little use un
 # The search for a partition gets the work of about two passes, more on small tables, within its share.
 _ENTRIES_PER_ITEM, _FREE_ENTRIES, _MOST_TRIALS, _SEARCH_SHARE = 30, 2e6, 200, 0.15
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
+_LEAST_SECONDS = 0.02  # a set-up takes longer than this whatever its i-bound, so less would save nothing
 
 
 def peak_bytes(buckets: MiniBuckets, *, iterate: bool) -> float:
@@ -48,7 +49,7 @@ def choose(
     of the model to a small iB.
     """
     room = max(budget.memory, 1.0)
-    seconds = budget.work_left() if budget.timed else _UNTIMED_SECONDS
+    seconds = max(budget.work_left(), _LEAST_SECONDS) if budget.timed else _UNTIMED_SECONDS
     entries, trials = settings.count(f"{name}.entries"), settings.count(f"{name}.trials")
     splitter, i_bound, iterate = Splitter(model, tree, budget), settings.i_bound, passes != 1
 
