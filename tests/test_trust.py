@@ -145,6 +145,29 @@ def test_the_baseline_is_unbiased_and_stands_in_after_an_interruption(glass):
     assert result.log10_lower < brute_force(glass) / math.log(10) < result.log10_upper
 
 
+@pytest.mark.parametrize(("slack", "earned"), [(1.0, True), (60.0, False)])
+def test_identical_probes_of_a_sweep_earn_an_error_bar_only_under_a_close_bound(slack, earned, glass):
+    log_z = brute_force(glass)
+    solution = Solution(sampler=Constant(log_z), log_upper=log_z + slack, settings={"n_abs": 1})
+    result = as_core.estimate(glass, solver=Solver("sweep", lambda *_: solution), probes=30)
+    assert (result.std_error is not None) == earned
+    assert earned or "the same nodes" in result.caution
+
+
+@needs_shared
+def test_belief_propagation_doubts_itself_where_it_hides_half_of_z():
+    path = SHARED / "benchmarks/models/log-1.cnf.uai"
+    model, options = as_core.load(path, f"{path}.evid"), {"auto.order": "cardinality:0", "bp.passes": 7}
+    assert as_core.prepare(model, heuristic="bp", i_bound=11, n_abs=100, options=options).solution.doubtful
+
+
+@needs_shared
+def test_annealing_doubts_itself_where_it_found_a_frozen_mode_by_luck():
+    model = as_core.load(SHARED / "benchmarks/models/rus_50_100_3_1.uai")
+    options = {"annealing.effort": 147, "annealing.steps": 9}
+    assert as_core.prepare(model, solver="annealing", seed=3, options=options).solution.doubtful
+
+
 def test_a_result_says_whether_the_tolerance_was_met(glass):
     keywords = {"paper": True, "i_bound": 2, "n_abs": 64, "seed": 1}
     assert as_core.estimate(glass, probes=10, **keywords).tolerance_met is None

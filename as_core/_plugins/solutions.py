@@ -9,6 +9,8 @@ import attrs
 from .._basics.arrays import Flags, Floats, Ints
 from .._basics.tables import Tables
 
+_IDENTICAL = 1e-7  # nats, between probes
+
 
 @attrs.frozen(eq=False)
 class Messages:
@@ -154,6 +156,19 @@ class Solution:
     """What was chosen, as keywords of :class:`Settings` that would choose it again without a clock."""
     notes: tuple[str, ...] = ()
     """What was done and why, in a short sentence each."""
+
+    def is_untested_by(self, log_probes: Floats) -> bool:
+        """Whether a sweep's probes agree only because each node that was kept by chance came to nothing.
+
+        They then say nothing of the nodes that were dropped, unless the upper bound is so close that a heavy
+        one would have been kept in some probe.
+        """
+        if "n_abs" not in self.settings or self.sampler is None or len(log_probes) < 2:
+            return False
+        low, high = float(log_probes.min()), float(log_probes.max())
+        return high - low < _IDENTICAL and self.log_upper - high > math.log(
+            self.sampler.size * len(log_probes)
+        )
 
     def amended(self, options: Mapping[str, Any] | None = None, **settings: Any) -> Solution:
         """With these options and settings added to what was chosen."""

@@ -153,6 +153,8 @@ def error_bar(solution: Solution, drawn: Drawn) -> tuple[float | None, str | Non
         doubt, remedy = "The probes agree, but another sampler's lie higher", "Try more time, or another seed"
     elif standard_error(drawn.log_probes, solution.log_pilots) is None:
         doubt, remedy = "The mean has moved since the pilots", "More time would help"
+    elif solution.is_untested_by(drawn.log_probes):
+        doubt, remedy = "The probes all keep the same nodes, and test no others", "Compare another heuristic"
     elif solution.doubtful:
         doubt, remedy = "This sampler's probes can agree and still be wrong", "Compare another seed or solver"
     else:

@@ -157,9 +157,9 @@ class Rounds:
         return piloted
 
     def _widened(self, entrant: Entrant) -> Entrant:
-        """As a few wide probes show it, unless those die."""
+        """As a few wide probes show it, if those lie higher. So few say little else."""
         wide = self.steward.piloted(entrant, self.budget, CHALLENGE_SHARE * self.budget.left(), widened)
-        return wide if wide and len(wide.live) else entrant
+        return wide if wide and wide.typical > entrant.typical else entrant
 
     def _admit(self, round_: Round) -> None:
         """Offer this round's time to those that are waiting."""

@@ -164,6 +164,8 @@ class Steward:
                 self.known.with_solution(solution)
                 note = f"A probe of size {entrant.sampler.size:,} kept every node, so it is exact."
                 return attrs.evolve(entrant, solution=solution.noting(note))
+            if not entrant.exact and entrant.solution.is_untested_by(entrant.log_values):
+                return attrs.evolve(entrant, solution=attrs.evolve(entrant.solution, doubtful=True))
             return entrant
         return None
 
