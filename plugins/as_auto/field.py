@@ -5,7 +5,7 @@ import attrs
 import as_core
 from as_core import Budget
 
-from .pilots import Entrant, final_variance, floor_of, ranked, sized
+from .pilots import EVEN_VARIANCE, Entrant, final_variance, floor_of, ranked, sized
 from .steward import Steward
 
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
@@ -57,10 +57,14 @@ class Field:
             return self.solved is not None
         if self.steward.settled:
             return True
+        leader = self.leader
+        if leader.solution.doubtful:
+            return False
+        smallest_are_even = leader.sampler.size == 1 and leader.loss(self.floor) < EVEN_VARIANCE / 2
+        if self.steward.query in ("marginals", "samples") and smallest_are_even:
+            return True  # only more probes can help
         seconds = self.steward.paced(self.budget).work_left() * (self.steward.settings.workers or 1)
-        return (
-            not self.leader.solution.doubtful and final_variance(self.leader, self.floor, seconds) < variance
-        )
+        return final_variance(leader, self.floor, seconds) < variance
 
     def join(self, entrant: Entrant | None) -> None:
         if entrant and entrant.solution.log_z is not None:

@@ -152,6 +152,8 @@ def pilot(
             entrant = _drawn(grown, settings, whole, 1, (seed + grown.sampler.size) % 2**63, check)
         if not entrant.exact and entrant.cost < seconds:
             entrant = _drawn(entrant, settings, budget.lasting(0.7 * seconds), 8 * PILOT_PROBES, seed, check)
+        if former and not entrant.exact and len(entrant.log_values) < 2 <= len(former.log_values):
+            entrant = _drawn(entrant, settings, whole, 2, seed, check)  # a lone probe is presumed poor
     return entrant
 
 

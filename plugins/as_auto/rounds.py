@@ -9,7 +9,7 @@ import as_core
 from as_core import Budget, Solver
 
 from .field import Field
-from .pilots import Entrant, pilot, retimed, widened
+from .pilots import FEW_PROBES, Entrant, pilot, retimed, widened
 from .steward import Steward
 
 
@@ -235,6 +235,8 @@ class Rounds:
         )
         while (leader := field.leader) and fruitless < PATIENCE and share.left() > self._offer(RESTART):
             if self.steward.settled or not leader.solution.doubtful or leader.variance > AGREEING_VARIANCE:
+                return
+            if len(leader.live) < FEW_PROBES:  # another seed's probes would be too few to show a gain
                 return
             entries = [(leader.solver, {**leader.variant, "seed": next(seeds)}) for _ in range(self.lanes)]
             for new in self._entered(entries, RESTART):

@@ -64,7 +64,9 @@ def best_cut(
         firsts.append(pilot(sampler))
         field = _ranked([*field, Choice(cut, sampler, [firsts[-1].log_value])])[:FINALISTS]
         slowest = max(slowest, as_core.clock() - start)
-        if opening.left() == 0 or budget.left() < slowest:
+        # It goes on for more witnesses while there would be time to test the leader afterwards.
+        wants_witnesses = len(firsts) < _WITNESSES and budget.left() > 3 * slowest
+        if (opening.left() == 0 and not wants_witnesses) or budget.left() < slowest:
             break
 
     def neglects_no_mode(leader: WrappedSampler) -> bool:
