@@ -155,10 +155,14 @@ def test_identical_probes_of_a_sweep_earn_an_error_bar_only_under_a_close_bound(
 
 
 @needs_shared
-def test_belief_propagation_doubts_itself_where_it_hides_half_of_z():
+def test_belief_propagation_retreats_or_doubts_itself_where_it_would_hide_half_of_z():
     path = SHARED / "benchmarks/models/log-1.cnf.uai"
-    model, options = as_core.load(path, f"{path}.evid"), {"auto.order": "cardinality:0", "bp.passes": 7}
-    assert as_core.prepare(model, heuristic="bp", i_bound=11, n_abs=100, options=options).solution.doubtful
+    model, options = as_core.load(path, f"{path}.evid"), {"auto.order": "cardinality:0", "bp.passes": 12}
+    settings = {"heuristic": "bp", "i_bound": 11, "n_abs": 2000, "probes": 20, "seed": 1}
+    assert as_core.prepare(model, options={**options, "bp.alpha": 0.9}, **settings).solution.doubtful
+    result = as_core.estimate(model, options=options, **settings)
+    assert result.log10_z == pytest.approx(20.7514, abs=0.03)
+    assert as_core.estimate(model, **result.settings).log10_mean == result.log10_mean
 
 
 @needs_shared

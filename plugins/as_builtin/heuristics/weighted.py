@@ -1,6 +1,7 @@
 """Weighted mini-bucket, and belief propagation on the same mini-buckets."""
 
 import math
+from collections.abc import Callable
 
 import attrs
 import numpy as np
@@ -10,7 +11,7 @@ from as_core import Budget, InputError, Messages, Model, PseudoTree, Settings, T
 
 from .mini_buckets import MiniBuckets, zero_tables
 from .passes import State, backward, forward
-from .sizing import choose
+from .sizing import choose, peak_bytes
 from .straying import stray
 
 _UNTIMED_PASSES = 10
@@ -25,49 +26,61 @@ _BP_STEP, _BP_LONGER, _BP_LONGEST = 0.7, 1.35, 1.35
 # Around short loops, belief propagation can grow sure of itself without limit, and hide a heavy region from
 # every probe. Its messages then fall short of their buckets by more than so many nats, in so many draws.
 _MOST_SURPRISE, _DRAWS = 10.0, 32
+# That is checked after these passes. If it has happened, and so many passes still fit, it starts again with a
+# lower α.
+_CHECKED_PASSES, _LEAST_FRESH_PASSES, _ALPHA, _LOWER_ALPHA = (5, 10, 20), 4, 0.9, 0.5
 
 
 def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
     """Messages whose root value is an upper bound on Z, which passes after the first only tighten."""
-    return _messages("wmb", 0.0, model, tree, settings, budget)
+    passes = settings.count("wmb.passes") or (1 if settings.paper else None)
+    buckets, i_bound, options = choose(model, tree, settings, budget, "wmb", passes)
+    run = _Passes(buckets, model.factors, budget)
+    run.make(0.0, passes, i_bound)
+    options["wmb.passes"] = run.count
+    # It is monotone by Hölder's inequality.
+    return attrs.evolve(run.messages(tree), monotone=True, i_bound=i_bound, options=options)
 
 
 def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
     """Messages that estimate and do not bound. Each of a bucket's r mini-buckets has weight
     (1 + (r − 1)α) / r, and the belief of the variables that they share has weight −(r − 1)α."""
-    alpha = settings.option("bp.alpha", 0.9)
+    alpha, passes = settings.option("bp.alpha", _ALPHA), settings.count("bp.passes")
     if not 0 <= alpha <= 1:
         raise InputError(f"option bp.alpha must be from 0 to 1, not {alpha}")
-    messages = _messages("bp", alpha, model, tree, settings, budget)
-    budget.require("the heuristic", size=messages.tables.nbytes + 8 * _DRAWS * model.n_variables)
-    strays = stray(model, tree, messages, _DRAWS, as_core.stream(settings.pilot_seed(0), 0), budget.stop)
-    doubtful = bool(strays.surprises.max(initial=0) > _MOST_SURPRISE)
-    return attrs.evolve(messages, options={**messages.options, "bp.alpha": alpha}, doubtful=doubtful)
-
-
-def _messages(
-    name: str, alpha: float, model: Model, tree: PseudoTree, settings: Settings, budget: Budget
-) -> Messages:
-    passes = settings.count(f"{name}.passes") or (1 if settings.paper and name == "wmb" else None)
-    buckets, i_bound, options = choose(model, tree, settings, budget, name, passes)
-    run = _Passes(buckets, model.factors, budget)
-    run.first()
-    budget.require(f"the heuristic at i-bound {i_bound}")
-    if buckets.split and passes != 1:
-        run.iterate(alpha, passes)
-    tables = run.state.messages._replace(log_values=run.kept)
-    of_factor, of_message = np.split(buckets.absorber, [model.factors.size])
-    return Messages(
-        tables,
-        buckets.sender,
-        as_core.deepest_variables(tables, tree.position),
-        of_factor,
-        of_message,
-        log_upper=run.log_upper,
-        monotone=alpha == 0,  # by Hölder's inequality
-        i_bound=i_bound,
-        options={**options, f"{name}.passes": run.count},
+    buckets, i_bound, options = choose(model, tree, settings, budget, "bp", passes)
+    budget.require(
+        "the heuristic", size=peak_bytes(buckets, iterate=passes != 1) + 4 * _DRAWS * len(tree.order)
     )
+
+    def has_run_away(messages: Messages) -> bool:
+        strays = stray(model, tree, messages, _DRAWS, as_core.stream(settings.pilot_seed(0), 0), budget.stop)
+        return bool(strays.surprises.max(initial=0) > _MOST_SURPRISE)
+
+    def should_start_again(run: _Passes) -> bool:
+        return (
+            "bp.alpha" not in settings.options
+            and run.count in _CHECKED_PASSES
+            and budget.left() > _LEAST_FRESH_PASSES * run.seconds
+            and has_run_away(run.messages(tree))
+        )
+
+    run = _Passes(buckets, model.factors, budget)
+    if not run.make(alpha, passes, i_bound, give_up=should_start_again):
+        del run  # or two sets of tables would be held at once
+        run, alpha = _Passes(buckets, model.factors, budget), _LOWER_ALPHA
+        run.make(alpha, passes, i_bound)
+    messages = run.messages(tree)
+    return attrs.evolve(
+        messages,
+        monotone=alpha == 0,
+        i_bound=i_bound,
+        options={**options, "bp.passes": run.count, "bp.alpha": alpha},
+        doubtful=buckets.split and has_run_away(messages),
+    )
+
+
+type _Test = Callable[[_Passes], bool]
 
 
 class _Passes:
@@ -91,14 +104,28 @@ class _Passes:
         self.kept = self.state.messages.log_values
         self.count, self.log_upper, self.seconds = 1, math.inf, 0.0
 
-    def first(self) -> None:
-        """One pass with moment matching and even weights."""
+    def messages(self, tree: PseudoTree) -> Messages:
+        tables = self.state.messages._replace(log_values=self.kept)
+        of_factor, of_message = np.split(self.buckets.absorber, [self.factors.size])
+        receiver = as_core.deepest_variables(tables, tree.position)
+        return Messages(
+            tables, self.buckets.sender, receiver, of_factor, of_message, log_upper=self.log_upper
+        )
+
+    def make(
+        self, alpha: float, passes: int | None, i_bound: int, give_up: _Test = lambda run: False
+    ) -> bool:
+        """Make that many passes, or go on while there is time and they gain. False if it gave up.
+
+        The first has moment matching and even weights.
+        """
         start = as_core.clock()
         forward(self.buckets, self.factors, self.state, 0.0, 1.0, self.budget.stop)
         self.log_upper, self.seconds = self._log_root(), as_core.clock() - start
+        self.budget.require(f"the heuristic at i-bound {i_bound}")
+        return not self.buckets.split or passes == 1 or self._iterate(alpha, passes, give_up)
 
-    def iterate(self, alpha: float, passes: int | None) -> None:
-        """Go on to that many passes in all, or while there is time and they gain."""
+    def _iterate(self, alpha: float, passes: int | None, give_up: _Test) -> bool:
         state = self.state = self.state._replace(log_marginals=np.zeros_like(self.kept))
         changing = (state.messages.log_values, state.shifts.log_values, state.shares)
         saved = [array.copy() for array in changing]
@@ -130,9 +157,12 @@ class _Passes:
             else:
                 creeping, last_fall = 0 < previous - log_root < 1.5 * last_fall, abs(previous - log_root)
                 step = min(step * _BP_LONGER, _BP_LONGEST) if creeping else _BP_STEP
+            if give_up(self):
+                return False
             if helped and not passes and abs(log_root - previous) <= _SETTLED * abs(first - log_root) + 1e-6:
                 break
             previous = log_root if helped else previous
+        return True
 
     def _reweight(self, step: float) -> None:
         """A step of exponentiated gradient: weight moves to the mini-buckets of low entropy."""
