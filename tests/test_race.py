@@ -168,6 +168,34 @@ def test_dead_pilots_behind_a_poor_leader_get_wide_probes(race, still_clock):
     assert result.solver == "slow"
 
 
+def test_one_lucky_probe_among_dead_ones_outclasses_nobody():
+    def entrant(name, logs):
+        return Entrant(Solver(name, lambda *_: None), {}, Solution(), np.array(logs, float))
+
+    lucky, steady = entrant("lucky", [0] + [-math.inf] * 9), entrant("steady", [-20, -2, -11, -30, -9])
+    steward = types.SimpleNamespace(known=types.SimpleNamespace(lower=-math.inf))
+    field = Field(steward, as_core.Budget(), [lucky, steady])
+    field.thin(2)
+    assert field.running == [lucky, steady]
+
+
+def test_a_solver_whose_set_up_fails_slowly_is_not_tried_in_every_variant(race, still_clock):
+    def stalls(model, settings, budget):
+        still_clock.work(30)
+
+    slow = Solver("slow", stalls, general=True, variants=lambda *_: [[{"seed": k} for k in range(4)]])
+    result, _ = race([slow], fine=lambda _: LogNormal(still_clock, 10))
+    assert result.solver == "fine" and result.seconds["sampling"] > 40
+
+
+def test_among_even_entrants_one_without_doubts_wins(race, still_clock):
+    def wary(*_):
+        return Solution(sampler=LogNormal(still_clock, 0.1), doubtful=True)
+
+    result, _ = race([Solver("wary", wary, general=True)], plain=lambda _: LogNormal(still_clock, 1))
+    assert result.solver == "plain"
+
+
 def test_a_doubtful_winner_draws_few_wide_probes(race, still_clock):
     def wary(*_):
         return Solution(sampler=LogNormal(still_clock, 0.1), doubtful=True)

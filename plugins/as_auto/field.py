@@ -1,6 +1,7 @@
 """The entrants of a race: who leads, who stays in, and what the others' pilots say of the winner."""
 
 import attrs
+import numpy as np
 
 import as_core
 from as_core import Budget
@@ -11,6 +12,7 @@ from .steward import Steward
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
 # more.
 PROMISING_LOSS, OUTCLASSED = 10.0, 4.0
+LEAST_LIVE = 3
 CHALLENGE = 0.3  # nats
 BAD_LUCK = 0.02  # the least chance that counts as such
 
@@ -48,7 +50,10 @@ class Field:
 
     @property
     def promising(self) -> bool:
-        return self.leader is not None and self.leader.loss(self.floor) < PROMISING_LOSS
+        """Whether the leader's loss is small, and not by the luck of a probe or two among many dead."""
+        if (leader := self.leader) is None or len(leader.live) < min(LEAST_LIVE, len(leader.log_values)):
+            return False
+        return leader.loss(self.floor) < PROMISING_LOSS
 
     def reaches(self, variance: float) -> bool:
         """Whether the time left should bring ln of the leader's estimate to this variance, and it can be
@@ -76,7 +81,7 @@ class Field:
         """Keep the better of an entrant's new set-up, which has the benefit of the doubt, and its old one."""
         self.running.remove(old)
         if new and again and _unlucky(new, again):
-            new = attrs.evolve(new, log_values=again.log_values)
+            new = attrs.evolve(new, log_values=np.concatenate([again.log_values, new.log_values]))
             again = None
         elif new and again:  # so that the same offer is not tried again
             again = attrs.evolve(again, set_up_seconds=new.set_up_seconds)

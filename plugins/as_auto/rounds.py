@@ -169,7 +169,7 @@ class Rounds:
             while queue and len(batch) < self.lanes:
                 solver, variant, too_few = queue.pop(0)
                 entered = sum(entrant.solver is solver for entrant in self.field.running)
-                slow = entered and self.took[solver.name] > SLOW_SHARE * self.budget.left()
+                slow = self.field.running and self.took.get(solver.name, 0) > SLOW_SHARE * self.budget.left()
                 if (slow or entered >= LEAST_VARIANTS) and not self._room_for_variant():
                     continue
                 needless = round_.last_chance and (self.field.promising or entered)

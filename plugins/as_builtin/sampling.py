@@ -12,7 +12,8 @@ from .orders.search import order_to_sample
 
 DEFAULT_ABSTRACTION = "systematic"
 PAPER_HEURISTIC_SHARE = 0.25
-ORDER_SHARE, HEURISTIC_SHARE = 0.4, 0.92  # of the time left at each; the beam has the rest
+ORDER_SHARE, HEURISTIC_SHARE = 0.4, 0.92  # of the time left at each
+BEAM_SHARE = 0.15  # of the whole time, at most: probes make better use of what a heuristic leaves
 _SORTS = 12  # how often a heuristic and a plan go over the scopes, even at the least i-bound
 
 
@@ -22,6 +23,7 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
     budget.require("abstraction sampling", _SORTS * items * COSTS.sorted_item, 200 * items)
     if settings.paper:
         return _as_published(model, settings, budget, query)
+    beam_seconds = BEAM_SHARE * budget.left()
     ordered = order_to_sample(model, settings, budget.share(ORDER_SHARE))
     if ordered is None:
         return None
@@ -32,7 +34,9 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
     solution = attrs.evolve(solution, notes=(ordered.note, *solution.notes)).amended(
         ordered.options, **defaults
     )
-    return solution if solution.log_z is not None else with_beam(solution, settings, budget)
+    if solution.log_z is not None:
+        return solution
+    return with_beam(solution, settings, budget.lasting(min(beam_seconds, budget.left())))
 
 
 def _as_published(model: Model, settings: Settings, budget: Budget, query: Query) -> Solution:

@@ -10,7 +10,7 @@ from as_core import COSTS, Budget, Model, OverBudget, PseudoTree, Settings, tabl
 
 from .mini_buckets import MiniBuckets, Splitter
 
-_PLANNED_PASSES = {"wmb": 8, "bp": 40}  # belief propagation is of little use until it has settled
+_PLANNED_PASSES = {"wmb": 8, "bp": 30}  # belief propagation is of little use until it has settled
 # The search for a partition gets the work of about two passes, more on small tables, within its share.
 _ENTRIES_PER_ITEM, _FREE_ENTRIES, _MOST_TRIALS, _SEARCH_SHARE = 30, 2e6, 200, 0.15
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured

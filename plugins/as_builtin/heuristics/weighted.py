@@ -16,7 +16,9 @@ from .straying import stray
 
 _UNTIMED_PASSES = 10
 _MOST_PASSES = 80
-_SETTLED = 1e-3  # a pass that gains less than this share of all the gains so far is the last
+# A pass is quiet if it moves the root's value by less than this share of all the moves so far. One such ends
+# the bound. Belief propagation's value is still for a moment whenever it turns, so that takes several.
+_QUIET, _BP_QUIET, _BP_QUIET_PASSES = 1e-3, 2e-4, 3
 _WEIGHT_STEP = 1.5
 _LEAST_SHARE = 0.2  # of an even share; passes grow unstable as a weight nears zero
 _LEAST_STEP = 0.05
@@ -134,7 +136,7 @@ class _Passes:
         # Many mini-buckets in a bucket move at once and overshoot together, so they take shorter steps.
         step = _BP_STEP if alpha else min(1.0, 0.1 + 3 * float(np.mean(self.even[self.even < 1])))
         first = previous = self.log_upper
-        last_fall = math.inf
+        last_fall, quiet_passes = math.inf, 0
         while self.count < most and previous > -math.inf and (passes or step > _LEAST_STEP):
             start = as_core.clock()
             # The first pass went one way only; the core's ratio tables take about as long as a pass.
@@ -159,7 +161,11 @@ class _Passes:
                 step = min(step * _BP_LONGER, _BP_LONGEST) if creeping else _BP_STEP
             if give_up(self):
                 return False
-            if helped and not passes and abs(log_root - previous) <= _SETTLED * abs(first - log_root) + 1e-6:
+            quiet = (
+                abs(log_root - previous) <= (_BP_QUIET if alpha else _QUIET) * abs(first - log_root) + 1e-6
+            )
+            quiet_passes = quiet_passes + 1 if helped and quiet else 0
+            if not passes and quiet_passes == (_BP_QUIET_PASSES if alpha else 1):
                 break
             previous = log_root if helped else previous
         return True

@@ -87,6 +87,8 @@ class _Trainer:
         self._squares = np.zeros(n, np.float32)
         self.history: list[tuple[float, float]] = []
         """The mean and the spread of each batch's log weights. The mean rises to ln Z as it learns."""
+        self.log_heaviest = -math.inf
+        """The weight of the best solution that it has met."""
 
     def recent(self) -> tuple[float, float]:
         return tuple(np.mean(self.history[-_RECENT:], axis=0)) if self.history else (-math.inf, math.inf)
@@ -104,6 +106,8 @@ class _Trainer:
         if finished < 1:
             self._learner.tidy(_KEPT_CLAUSES)
         batch = Descents._make(column[:count] for column in self._out)
+        log_heaviest = formula.log_constant + batch.log_solutions.max(initial=-math.inf)
+        self.log_heaviest = max(self.log_heaviest, float(log_heaviest))
         if count > 1 and np.isfinite(batch.log_weights).all():
             logs = np.maximum(batch.log_weights - batch.log_weights.max(), -_MAX_SHORTFALL)
             # Conflicts flatter a pilot's weights but kill a probe's descents, so a short batch counts less.
@@ -190,4 +194,5 @@ def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
     while effort.remains and best.recent()[1] > _SETTLED_SPREAD:
         best.step(effort)
     note = "Solutions are drawn with unit propagation, from clauses and a proposal that a pilot learnt."
-    return None if stop[0] else as_core.Solution(sampler=best.sampler(), notes=(note,))
+    log_lower = max(trainer.log_heaviest for trainer in trainers)
+    return None if stop[0] else as_core.Solution(sampler=best.sampler(), log_lower=log_lower, notes=(note,))
