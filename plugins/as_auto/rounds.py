@@ -36,7 +36,7 @@ WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # above which the final set-up is long.
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
-NEAR_MISS = 0.8  # the reach at which a dead entrant is more hopeful than a poor leader
+NEAR_MISS, HOPELESS_LOSS = 0.8, 20.0  # a dead entrant of this reach may well beat a leader of this loss
 CHALLENGE_SHARE = 0.08
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 
@@ -215,13 +215,13 @@ class Rounds:
 
     def _revive(self) -> None:
         """While every probe has died, give each solver a long set-up in turn, the most hopeful first. Behind
-        a poor leader, give one to a dead entrant that nearly reached the end."""
+        a hopeless leader, give one to a dead entrant that nearly reached the end."""
         field = self.field
         hopeful = sorted(field.running, key=lambda e: -e.reach - SPECIALISTS_LEAD * (not e.solver.general))
         for batch in self._batches(hopeful):
             if field.leader and not len(field.leader.live):
                 self._advance(batch, LONG_FINAL)
-        if not field.promising:
+        if field.leader and field.leader.loss(field.floor) > HOPELESS_LOSS:
             self._advance(
                 [e for e in field.running if not len(e.live) and e.reach > NEAR_MISS][:1], LONG_FINAL
             )
