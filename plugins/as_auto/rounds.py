@@ -165,7 +165,7 @@ class Rounds:
         """Offer this round's time to those that are waiting."""
         queue, self.waiting = self.waiting, []
         while queue:
-            batch, offers = list[Entry](), list[float]()
+            batch = list[Entry]()
             while queue and len(batch) < self.lanes:
                 solver, variant, too_few = queue.pop(0)
                 entered = sum(entrant.solver is solver for entrant in self.field.running)
@@ -178,7 +178,7 @@ class Rounds:
                     self.waiting.append((solver, variant, too_few))
                 else:
                     batch.append((solver, variant))
-                    offers.append(offer)
+            offers = [self._offer(round_, solver) for solver, _ in batch]
             for entry, offer, entrant in zip(batch, offers, self._entered(batch, round_), strict=True):
                 self.field.join(entrant)
                 self.waiting += [] if entrant else [(*entry, offer)]
@@ -222,9 +222,8 @@ class Rounds:
             if field.leader and not len(field.leader.live):
                 self._advance(batch, LONG_FINAL)
         if field.leader and field.leader.loss(field.floor) > HOPELESS_LOSS:
-            self._advance(
-                [e for e in field.running if not len(e.live) and e.reach > NEAR_MISS][:1], LONG_FINAL
-            )
+            near_misses = [e for e in field.running if not len(e.live) and e.reach > NEAR_MISS]
+            self._advance(near_misses[:1], LONG_FINAL)
 
     def _restart(self) -> None:
         """A doubtful leader whose probes agree can gain only from another set-up. Give it other seeds, until

@@ -136,6 +136,7 @@ class _Passes:
         # Many mini-buckets in a bucket move at once and overshoot together, so they take shorter steps.
         step = _BP_STEP if alpha else min(1.0, 0.1 + 3 * float(np.mean(self.even[self.even < 1])))
         first = previous = self.log_upper
+        quiet_share, enough_quiet = (_BP_QUIET, _BP_QUIET_PASSES) if alpha else (_QUIET, 1)
         last_fall, quiet_passes = math.inf, 0
         while self.count < most and previous > -math.inf and (passes or step > _LEAST_STEP):
             start = as_core.clock()
@@ -161,11 +162,9 @@ class _Passes:
                 step = min(step * _BP_LONGER, _BP_LONGEST) if creeping else _BP_STEP
             if give_up(self):
                 return False
-            quiet = (
-                abs(log_root - previous) <= (_BP_QUIET if alpha else _QUIET) * abs(first - log_root) + 1e-6
-            )
+            quiet = abs(log_root - previous) <= quiet_share * abs(first - log_root) + 1e-6
             quiet_passes = quiet_passes + 1 if helped and quiet else 0
-            if not passes and quiet_passes == (_BP_QUIET_PASSES if alpha else 1):
+            if not passes and quiet_passes == enough_quiet:
                 break
             previous = log_root if helped else previous
         return True

@@ -5,7 +5,7 @@ import re
 import sys
 from typing import Any
 
-lazy import lark
+lazy import lark  # each format needs only one of the two libraries
 lazy from lxml import etree
 
 from as_core import Budget, InputError

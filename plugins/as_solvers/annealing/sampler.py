@@ -78,4 +78,4 @@ class Annealer:
             log_best = max(log_best, float(log_weights.max()))
             fewest_zeros = min(fewest_zeros, int(zeros.min()))
             nodes += math.prod(shape) * self.model.n_variables
-        return Outcome(log_z, float(log_best), nodes, float(1 / (1 + fewest_zeros)))
+        return Outcome(log_z, log_best, nodes, 1 / (1 + fewest_zeros))
