@@ -18,6 +18,7 @@ from .._compile.streams import generator
 from .._plugins.solutions import Keep, Probes
 from .._sweep.sampler import AbstractionSampler
 from .._sweep.workspace import Wanted
+from .shifts import Shifts
 
 VALUES_AT_ONCE = 1 << 18  # of a block of assignments
 LEAST_TRACED = 64  # assignments from each probe of abstraction sampling, for its joints
@@ -52,6 +53,8 @@ def _count(scopes: Tables, sizes: Ints, rows: Ints, weights: Floats, out: Floats
 class _Gatherer:
     sampler: Any
     sizes: Ints
+    shifts: Shifts | None = attrs.field(default=None, kw_only=True)
+    """If given, each assignment that the sampler keeps shares its weight with its shifts."""
 
     @property
     def size(self) -> int:
@@ -77,7 +80,9 @@ class _Gatherer:
                 if ((rows < 0) | (rows >= self.sizes)).any():
                     raise PluginError("keep was given a value outside its variable's domain")
                 log_total = np.logaddexp.reduce(log_weights[block], initial=log_total)
-                take(rows, log_weights[block])
+                weighted = rows, log_weights[block]
+                for moved in self.shifts.spread(*weighted) if self.shifts else [weighted]:
+                    take(*moved)
 
         probes: Probes = self.sampler.draw(seed, index, 1, stop, keep=keep)
         if stop[0] or not len(probes.log_values):

@@ -26,7 +26,9 @@ from .posterior import GROUPS, Posterior, effective_size
 from .set_up import Prepared
 
 LEAST_GROUPS = 8  # for error bars
-UNSEEN = 0.5  # a probe too rare to have been seen is presumed to differ by this much in any probability
+UNSEEN = 1.5
+"""Over the number of probes, the least standard error. Two of them are the rule of three: what n probes have
+not shown may still have a probability of 3 / n."""
 COPIES = 5  # of the probabilities: the solver's and the user's, the errors of both, and one at work
 BYTES_PER_ARRAY = 200
 
@@ -62,7 +64,8 @@ def _from_probes(
         for group, mean in probes.extra.items():
             groups[group].add(mean.log_weight, mean.values)
 
-    tallier = Tallier(sampler, posterior.sizes, scopes, min(GROUPS, room) if room >= LEAST_GROUPS else 1)
+    n_groups = min(GROUPS, room) if room >= LEAST_GROUPS else 1
+    tallier = Tallier(sampler, posterior.sizes, scopes, n_groups, shifts=posterior.shifts)
     if posterior.prepared.solution.log_z is not None and isinstance(sampler, AbstractionSampler):
         # The heuristic is exact, and its sampler is sized for single samples. One wide probe may do.
         tallier = tallier.resized(run.settings.n_abs or PAPER_N_ABS)

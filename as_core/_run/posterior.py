@@ -19,6 +19,7 @@ from .drawing import Drawn
 from .estimate import Collect, Run
 from .result import Result, error_bar
 from .set_up import Prepared
+from .shifts import Shifts
 
 GROUPS = 32
 """Probes are pooled into at most this many independent groups, whose spread gives the error bars."""
@@ -73,6 +74,11 @@ class Posterior:
     def sizes(self) -> Ints:
         """The domain sizes of the solver's model."""
         return np.diff(self.starts)
+
+    @property
+    def shifts(self) -> Shifts:
+        model = self.prepared.model
+        return Shifts(model.factors, model.domain_sizes, self.kept, self.starts)
 
     @property
     def forced(self) -> bool:

@@ -59,7 +59,9 @@ def from_probes(
             values[won], keys[won], log_weights[won] = rows[won], new_keys[won], 0.0
 
     seed = run.settings.pilot_seed(RESAMPLING_STREAM)
-    picker = Picker(posterior.sampler, posterior.sizes, None if one_each else n, seed)
+    picker = Picker(
+        posterior.sampler, posterior.sizes, None if one_each else n, seed, shifts=posterior.shifts
+    )
     return posterior.draw(picker, executor, collect, run.for_probes(n) if one_each else run)
 
 

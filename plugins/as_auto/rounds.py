@@ -20,11 +20,14 @@ class Round(NamedTuple):
     last_chance: bool = False
     """Whether it is only for solvers that are not in the field, until one is promising."""
 
+    def of(self, solver: Solver) -> Round:
+        return SPECIALISTS_FIRST if self is FIRST and not solver.general else self
+
 
 FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
 LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
 LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
-SPECIALIST_SHARE = 0.08  # for the first set-up of a solver that is not general, and seldom accepts a model
+SPECIALISTS_FIRST = Round(0.08, 0.025)  # for a solver that is not general, and seldom accepts a model
 COSTLY_SHARE = 0.07  # a general solver that needs more does not enter behind a promising specialist
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
 # So many of a solver's variants are tried however late it is, unless one takes this share of the time left.
@@ -113,10 +116,9 @@ class Rounds:
         model = self.steward.simplified.model
         return (len(model.factors.scope_vars) + model.n_variables) * LEAST_STEPS * as_core.COSTS.sorted_item
 
-    def _offer(self, round_: Round, solver: Solver | None = None) -> float:
-        share = SPECIALIST_SHARE if round_ is FIRST and solver and not solver.general else round_.set_up
+    def _offer(self, round_: Round) -> float:
         left = self.budget.left()
-        return max(share * left, min(self._least_seconds, FINAL.set_up * left))
+        return max(round_.set_up * left, min(self._least_seconds, FINAL.set_up * left))
 
     def _crowded_out(self, solver: Solver) -> bool:
         """Whether its set-up would take too much from a specialist that is doing well."""
@@ -135,7 +137,7 @@ class Rounds:
         self, entries: Sequence[Entry], round_: Round, formers: Sequence[Entrant] = ()
     ) -> list[Entrant | None]:
         """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
-        free, offers = self.field.free, [self._offer(round_, solver) for solver, _ in entries]
+        free, offers = self.field.free, [self._offer(round_.of(solver)) for solver, _ in entries]
         budget = free.holding(free.memory - free.memory / max(len(entries), 1))
         needs_pilots = self.budget.timed or not self.alone
 
@@ -151,7 +153,8 @@ class Rounds:
     def _piloted(self, entrant: Entrant, round_: Round, former: Entrant | None = None) -> Entrant | None:
         """After a long set-up, a sweep whose narrow pilots die gets wide ones, which may well live."""
         how = functools.partial(pilot, former=former)
-        piloted = self.steward.piloted(entrant, self.budget, round_.pilot * self.budget.left(), how)
+        seconds = round_.of(entrant.solver).pilot * self.budget.left()
+        piloted = self.steward.piloted(entrant, self.budget, seconds, how)
         if round_ is LONG_FINAL and piloted and piloted.solver.sweeps and not len(piloted.live):
             return self._widened(piloted)
         return piloted
@@ -173,12 +176,12 @@ class Rounds:
                 if (slow or entered >= LEAST_VARIANTS) and not self._room_for_variant():
                     continue
                 needless = round_.last_chance and (self.field.promising or entered)
-                offer = self._offer(round_, solver)
+                offer = self._offer(round_.of(solver))
                 if needless or self._crowded_out(solver) or offer < WORTHWHILE_GROWTH * too_few:
                     self.waiting.append((solver, variant, too_few))
                 else:
                     batch.append((solver, variant))
-            offers = [self._offer(round_, solver) for solver, _ in batch]
+            offers = [self._offer(round_.of(solver)) for solver, _ in batch]
             for entry, offer, entrant in zip(batch, offers, self._entered(batch, round_), strict=True):
                 self.field.join(entrant)
                 self.waiting += [] if entrant else [(*entry, offer)]
