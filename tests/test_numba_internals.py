@@ -17,7 +17,7 @@ from numba.extending import intrinsic, overload, overload_method
 
 import as_core._compile
 from as_core import kernel
-from as_core._compile.compact import compact_kernel
+from as_core._compile.kernel import compact_kernel
 
 # Each with the parameters that we pass, or None if it is not called or only its existence matters.
 PARTS = {
@@ -64,6 +64,10 @@ PARTS = {
     "numba.core.dispatcher:Dispatcher.get_compile_result": "self sig",
     "numba.core.dispatcher:Dispatcher.get_overload": "self sig",
     "numba.core.event:register": "kind listener",
+    **{f"numba.core.ir:{name}": None for name in ("Arg", "Assign", "Del", "Expr", "Var")},
+    "numba.core.base:BaseContext.enable_nrt": None,
+    "numba.core.datamodel.models:DataModel.contains_nrt_meminfo": "self",
+    "numba.core.lowering:Lower.lower_inst": "self inst",
     "numba.core.lowering:Lower.pre_lower": "self",
     "numba.core.registry:CPUDispatcher": "py_func locals targetoptions pipeline_class",
     "numba.core.runtime:rtsys.initialize": "ctx",

@@ -17,6 +17,7 @@ from .._basics.clock import compilation
 from .bytecode import finish_lazy_imports
 from .cache import NO_CACHE, DiskCache
 from .fingerprint import own_packages
+from .lowering import COMPACT_COMPILER, USUAL_COMPILER
 from .shortcuts import shortcuts
 
 # Without a value of its own, a kernel would take ``fastmath`` from whichever caller compiled it first, and
@@ -62,13 +63,14 @@ class _OwnKernel(_Kernel):
     """A kernel of this distribution, which must not be recursive. It is compiled with only the wrapper that
     its caller needs: one for Python, another for a pointer, and none for a kernel."""
 
-    def __init__(self, function: Any, local_types: Any, options: dict[str, Any]) -> None:
-        super().__init__(function, local_types, options | {"no_cfunc_wrapper": True})
+    def __init__(self, function: Any, local_types: Any, options: dict[str, Any], compiler: Any) -> None:
+        super().__init__(function, local_types, options | {"no_cfunc_wrapper": True}, compiler)
 
     def _variant(self, for_pointer: bool) -> Any:
         wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": not for_pointer}
-        variant = _Kernel(self.py_func, self.locals, self.targetoptions | wrappers)
-        variant._compiler.pipeline_class = self._compiler.pipeline_class
+        variant = _Kernel(
+            self.py_func, self.locals, self.targetoptions | wrappers, self._compiler.pipeline_class
+        )
         variant._cache = DiskCache(variant) if isinstance(self._cache, DiskCache) else NO_CACHE
         return variant
 
@@ -111,7 +113,7 @@ def kernel(
     ``NUMBA_DISABLE_JIT=1``, the function stays plain Python unless it belongs to this distribution.
 
     :param cache: False compiles it, and every kernel that calls it, anew in each process.
-    :param allocates: False spares a kernel that makes no array the counting of references to its arguments.
+    :param allocates: False spares a kernel that makes no array all counting of references.
     :param from_python: False if only kernels call it, which shortens compilation.
     :param as_argument: False if it is never passed to another kernel, as a plugin is; likewise.
     :param plain_from_python: True if only kernels are to call it compiled, and Python is to run it as it is.
@@ -134,6 +136,17 @@ def kernel(
     if config.DISABLE_JIT and not ours:
         return function
     local_types = options.pop("locals", {})
-    compiled = (_OwnKernel if ours else _Kernel)(function, local_types, _DEFAULTS | options)
+    compiled = (_OwnKernel if ours else _Kernel)(function, local_types, _DEFAULTS | options, USUAL_COMPILER)
     compiled._cache = DiskCache(compiled) if cache else NO_CACHE
     return compiled
+
+
+def compact_kernel[F: Callable[..., Any]](**options: Any) -> Callable[[F], F]:
+    """As :func:`kernel`, with loops that are hardly unrolled. It does not take ``plain_from_python``."""
+
+    def decorate(function: Any) -> Any:
+        compiled = kernel(**options)(function)
+        compiled._compiler.pipeline_class = COMPACT_COMPILER
+        return compiled
+
+    return decorate

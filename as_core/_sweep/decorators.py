@@ -4,7 +4,7 @@ None of them makes an array, so none counts references to its arguments, which a
 Passing those costs as much as a small level does, so whatever runs at every level is inlined.
 """
 
-from .._compile.compact import compact_kernel
+from .._compile.kernel import compact_kernel
 
 called_by_driver = compact_kernel(allocates=False, as_argument=False, forceinline=True)
 """Inlined in the compiled driver, and callable by the driver when that runs as Python."""

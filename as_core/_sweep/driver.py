@@ -4,8 +4,8 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .._basics.arrays import Flags, Floats
-from .._compile.compact import compact_kernel
 from .._compile.intrinsics import frozen
+from .._compile.kernel import compact_kernel
 from .._plugins.signatures import (
     LevelPartitionFn,
     LevelResampleFn,

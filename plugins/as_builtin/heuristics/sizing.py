@@ -13,6 +13,9 @@ from .mini_buckets import MiniBuckets, Splitter
 _PLANNED_PASSES = {"wmb": 8, "bp": 30}  # belief propagation is of little use until it has settled
 # The search for a partition gets the work of about two passes, more on small tables, within its share.
 _ENTRIES_PER_ITEM, _FREE_ENTRIES, _MOST_TRIALS, _SEARCH_SHARE = 30, 2e6, 200, 0.15
+# A pass spends about as long on each factor or message as on so many entries. That many are always allowed,
+# since fewer would save little.
+_OVERHEAD_ENTRIES = 40
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
 _LEAST_SECONDS = 0.02  # a set-up takes longer than this whatever its i-bound, so less would save nothing
 
@@ -64,12 +67,15 @@ def choose(
         """How many times the time or the memory it would take."""
         buckets = splitter.plain(i_bound, limit(i_bound))
         rounds = 1 + (min(passes or planned, planned) if buckets.split else 1)
-        needed = buckets.entries.sum() * rounds * COSTS.matched_entry
-        return max(needed / max(seconds, 1e-9), peak_bytes(buckets, iterate=iterate) / room)
+        overhead = _OVERHEAD_ENTRIES * len(buckets.items)
+        affordable = seconds / (rounds * COSTS.matched_entry) - overhead
+        allowed = max(affordable, overhead + len(model.factors.log_values))
+        return max(buckets.entries.sum() / allowed, peak_bytes(buckets, iterate=iterate) / room)
 
     if i_bound is None:
         most_entries = max(2, min(room / 8, seconds / COSTS.matched_entry))
         guess = math.log2(most_entries / planned / (1 + int(np.count_nonzero(tree.widths > 8))))
+        guess = max(guess, math.log2(2 * _OVERHEAD_ENTRIES))
         i_bound = _largest_fitting(excess, int(guess), int(math.log2(most_entries)))
     most, options = limit(i_bound), {}
     buckets = splitter.plain(i_bound, most)
