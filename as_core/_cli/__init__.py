@@ -22,6 +22,7 @@ OWN = (
     Command("plugins", "as_core._cli.info:plugins", "List the installed plugins."),
     Command("check-plugin", "as_core._cli.check:check_plugin", "Test a plugin against its contract."),
 )
+YOUNG_OBJECTS = 50_000  # between collections; at the usual number, they take a tenth of the time of importing
 
 
 class _Group(click.Group):
@@ -66,6 +67,7 @@ def _routed(arguments: list[str]) -> list[str]:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. Bad input exits with 2, one message on stderr and nothing on stdout."""
+    gc.set_threshold(YOUNG_OBJECTS)
     logger, handler = logging.getLogger("as_core"), logging.StreamHandler()
     handler.setFormatter(logging.Formatter("aoas: %(message)s"))
     logger.handlers, logger.propagate = [handler], False

@@ -3,37 +3,22 @@
 import functools
 import itertools
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import as_core
 from as_core import Budget, Solver
 
 from .field import Field
 from .pilots import FEW_PROBES, Entrant, pilot, retimed, widened
+from .schedule import FINAL, FIRST, LAST_CHANCE, LONG_FINAL, RESTART, SECOND, Round, Schedule
 from .steward import Steward
 
-
-class Round(NamedTuple):
-    set_up: float
-    pilot: float
-    """The shares of the time left that an entrant gets."""
-    last_chance: bool = False
-    """Whether it is only for solvers that are not in the field, until one is promising."""
-
-    def of(self, solver: Solver) -> Round:
-        return SPECIALISTS_FIRST if self is FIRST and not solver.general else self
-
-
-FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
-LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
-LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
-SPECIALISTS_FIRST = Round(0.08, 0.025)  # for a solver that is not general, and seldom accepts a model
 COSTLY_SHARE = 0.07  # a general solver that needs more does not enter behind a promising specialist
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
-# So many of a solver's variants are tried however late it is, unless one takes this share of the time left.
+# So many of a solver's variants are tried however late it is, unless the leader is sound or one takes
+# this share of the time left.
 LEAST_VARIANTS, SLOW_SHARE = 2, 0.3
 SEMIFINALISTS, FINALISTS = 3, 2
-LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
 WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # Variances of ln of the estimate: at which more set-up would be wasted, at which a latecomer's would, and
 # above which the final set-up is long.
@@ -43,7 +28,7 @@ NEAR_MISS, HOPELESS_LOSS = 0.8, 20.0  # a dead entrant of this reach may well be
 CHALLENGE_SHARE = 0.08
 TIMING_SHARE = 0.02  # for one wide probe of the winner
 
-RESTART, RESTARTS_SHARE = Round(0.04, 0.01), 0.4
+RESTARTS_SHARE = 0.4
 PATIENCE = 6  # restarts in a row that gain nothing
 AGREEING_VARIANCE, LEAST_GAIN = 0.2, 0.05  # of the log of a pilot probe
 FIRST_RESTART_STREAM = -10  # downwards from it, the indices for ``pilot_seed`` are free
@@ -59,14 +44,11 @@ class Rounds:
     def __init__(self, steward: Steward, budget: Budget) -> None:
         self.steward, self.budget, self.field = steward, budget, Field(steward, budget)
         self.solvers = [solver for solver in steward.solvers if solver.sampled]
-        # Built-in solvers go first, for their bounds; and of those the ones with one entrant, so that none
-        # starves.
-        self.solvers.sort(
-            key=lambda solver: (bool(as_core.registry().third_parties(solver)), solver.variants is not None)
-        )
-        self.waiting = [
-            (solver, variant, 0.0) for solver in self.solvers for variant in self._variants(solver)[0]
-        ]
+        self.schedule = Schedule.of(steward.simplified.model)
+        self.openings = {solver.name: self._variants(solver)[0] for solver in self.solvers}
+        """Each solver's variants for the first round."""
+        entries = [(solver, variant) for solver in self.solvers for variant in self.openings[solver.name]]
+        self.waiting = [(*entry, 0.0) for entry in sorted(entries, key=self._turn)]
         """Those that have not been set up yet, each with the seconds that it has found too few."""
         self.alone = len(self.waiting) == 1 and not self.solvers[0].variants
         self.first_round = budget.share(FIRST_ROUND_SHARE)
@@ -111,18 +93,27 @@ class Rounds:
             model, settings = self.steward.simplified.model, self.steward.settings
             return solver.variants(model, settings) if solver.variants else [[{}]]
 
-    @property
-    def _least_seconds(self) -> float:
-        model = self.steward.simplified.model
-        return (len(model.factors.scope_vars) + model.n_variables) * LEAST_STEPS * as_core.COSTS.sorted_item
+    def _leads_its_solver(self, entry: Entry) -> bool:
+        return entry[1] is self.openings[entry[0].name][0]
+
+    def _turn(self, entry: Entry) -> tuple[bool, ...]:
+        """Built-in solvers go first, for their bounds. Of those, the specialists do, and then each solver's
+        first variant, the favourite's before the others."""
+        solver = entry[0]
+        foreign = bool(as_core.registry().third_parties(solver))
+        return foreign, solver.general, not self._leads_its_solver(entry), not self.schedule.favours(solver)
+
+    def _own_round(self, entry: Entry, round_: Round) -> Round:
+        return (
+            self.schedule.first_round(entry[0], self._leads_its_solver(entry)) if round_ is FIRST else round_
+        )
 
     def _offer(self, round_: Round) -> float:
-        left = self.budget.left()
-        return max(round_.set_up * left, min(self._least_seconds, FINAL.set_up * left))
+        return self.schedule.offer(round_, self.budget.left())
 
     def _crowded_out(self, solver: Solver) -> bool:
         """Whether its set-up would take too much from a specialist that is doing well."""
-        leader, costly = self.field.leader, self._least_seconds > COSTLY_SHARE * self.budget.left()
+        leader, costly = self.field.leader, self.schedule.least_seconds > COSTLY_SHARE * self.budget.left()
         return bool(
             solver.general and costly and leader and not leader.solver.general and self.field.promising
         )
@@ -137,7 +128,8 @@ class Rounds:
         self, entries: Sequence[Entry], round_: Round, formers: Sequence[Entrant] = ()
     ) -> list[Entrant | None]:
         """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
-        free, offers = self.field.free, [self._offer(round_.of(solver)) for solver, _ in entries]
+        rounds = [self._own_round(entry, round_) for entry in entries]
+        free, offers = self.field.free, [self._offer(each) for each in rounds]
         budget = free.holding(free.memory - free.memory / max(len(entries), 1))
         needs_pilots = self.budget.timed or not self.alone
 
@@ -146,14 +138,14 @@ class Rounds:
             entrant = None if self.field.solved else self.steward.enter(*entries[k], budget, offers[k])
             self.took[entries[k][0].name] = as_core.clock() - began
             former = formers[k] if formers else None
-            return self._piloted(entrant, round_, former) if entrant and needs_pilots else entrant
+            return self._piloted(entrant, rounds[k], former) if entrant and needs_pilots else entrant
 
         return self.steward.side_by_side(enter, range(len(entries)))
 
     def _piloted(self, entrant: Entrant, round_: Round, former: Entrant | None = None) -> Entrant | None:
         """After a long set-up, a sweep whose narrow pilots die gets wide ones, which may well live."""
         how = functools.partial(pilot, former=former)
-        seconds = round_.of(entrant.solver).pilot * self.budget.left()
+        seconds = self.schedule.pilot(round_, self.budget.left())
         piloted = self.steward.piloted(entrant, self.budget, seconds, how)
         if round_ is LONG_FINAL and piloted and piloted.solver.sweeps and not len(piloted.live):
             return self._widened(piloted)
@@ -173,15 +165,17 @@ class Rounds:
                 solver, variant, too_few = queue.pop(0)
                 entered = sum(entrant.solver is solver for entrant in self.field.running)
                 slow = self.field.running and self.took.get(solver.name, 0) > SLOW_SHARE * self.budget.left()
-                if (slow or entered >= LEAST_VARIANTS) and not self._room_for_variant():
+                trusted = self.field.promising and not self.field.running[0].solution.doubtful
+                enough = entered >= (1 if trusted else LEAST_VARIANTS)
+                if (slow or enough) and not self._room_for_variant():
                     continue
                 needless = round_.last_chance and (self.field.promising or entered)
-                offer = self._offer(round_.of(solver))
+                offer = self._offer(self._own_round((solver, variant), round_))
                 if needless or self._crowded_out(solver) or offer < WORTHWHILE_GROWTH * too_few:
                     self.waiting.append((solver, variant, too_few))
                 else:
                     batch.append((solver, variant))
-            offers = [self._offer(round_.of(solver)) for solver, _ in batch]
+            offers = [self._offer(self._own_round(entry, round_)) for entry in batch]
             for entry, offer, entrant in zip(batch, offers, self._entered(batch, round_), strict=True):
                 self.field.join(entrant)
                 self.waiting += [] if entrant else [(*entry, offer)]

@@ -8,6 +8,7 @@ import as_core
 from . import authors
 from .abstractions import as_abstractions, as_partitioners, as_value_functions
 from .heuristics import as_heuristics
+lazy from .orders.search import defeats_min_fill
 
 __all__ = [
     "as_abstractions",
@@ -19,6 +20,7 @@ __all__ = [
     "as_value_functions",
 ]
 MANY_ZEROS = 0.2  # for each table
+FEW_VALUES = 4
 
 
 @as_core.hookimpl
@@ -50,12 +52,15 @@ def _variants(model: as_core.Model, settings: as_core.Settings) -> list[list[dic
     if settings.order is not None or "auto.order" in settings.options:
         return [heuristics]
     orders = [{"options": {"auto.order": order}} for order in ("cardinality:0", "numbered:0", "cheapest")]
-    # A short run has time for only the first few, so those are the least alike.
+    # A short run has time for only the first one or two.
+    unlike = {"heuristic": settings.heuristic or "bp", **orders[0]}
+    constrained = (model.factors.log_values == -math.inf).sum() > MANY_ZEROS * model.factors.size
     # Among many zeros, the bound is the likeliest to keep its probes alive.
-    zeros = (model.factors.log_values == -math.inf).sum()
-    second = "wmb" if zeros > MANY_ZEROS * model.factors.size else "projection"
-    heuristics.sort(key=lambda variant: variant["heuristic"] != second)
-    return [[{"heuristic": settings.heuristic or "bp", **orders[0]}, *heuristics], orders]
+    likeliest = "wmb" if constrained else "projection"
+    heuristics.sort(key=lambda variant: variant["heuristic"] != likeliest)
+    suits_projection = not constrained and model.domain_sizes.mean() <= FEW_VALUES
+    heuristics.insert(1 if suits_projection and not defeats_min_fill(model, settings) else 0, unlike)
+    return [heuristics, orders]
 
 
 @as_core.hookimpl

@@ -118,6 +118,12 @@ def order_to_sample(model: Model, settings: Settings, budget: Budget) -> Ordered
     return findings.best.get(MIN_FILL) or _built(model, findings, f"{MIN_FILL}:0", budget)
 
 
+def defeats_min_fill(model: Model, settings: Settings) -> bool:
+    """Whether a search has abandoned min-fill as far too wide. Finishing such a pass takes long."""
+    findings = Findings.of(model, settings)
+    return findings.trials > 0 and MIN_FILL not in findings.best
+
+
 def _users_order(model: Model, findings: Findings, source: Any) -> Ints:
     """A plugin is called once for a model, however many solvers ask."""
     if findings.given is None or findings.given[0] is not source:

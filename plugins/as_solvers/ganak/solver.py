@@ -44,16 +44,16 @@ def solve(
     budget = budget.holding(_COPIES * extent.formula_bytes)
     if not budget.affords(2 * extent.encoding_seconds, _LEAST_BYTES + _BYTES_PER_ITEM * extent.items):
         return None
+    if not (python := os.environ.get(PYTHON_VARIABLE)) or not shutil.which(python):
+        raise as_core.InputError(
+            f"Ganak may count this model exactly, but {PYTHON_VARIABLE} names no Python: see the quick start"
+        )
     formula = encode(model, extent, budget.stop)
     if formula is None:
         return None
     log_odds = np.abs(formula.log_odds)
     if log_odds.max() > _MAX_LOG_ODDS or log_odds.sum() > _MAX_TOTAL_LOG_ODDS:
         return None
-    if not (python := os.environ.get(PYTHON_VARIABLE)) or not shutil.which(python):
-        raise as_core.InputError(
-            f"Ganak may count this model exactly, but {PYTHON_VARIABLE} names no Python: see the quick start"
-        )
     budget.announce("model counting")
     pairs = formula.log_weights.reshape(-1, 2)
     log_scales = np.maximum(pairs[:, 0], pairs[:, 1])

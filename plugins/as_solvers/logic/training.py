@@ -1,9 +1,10 @@
 """The pilot behind :class:`DescentSampler`.
 
 It sets the *backbone*, the literals that hold in every solution. It then tries three orders of the other
-variables, learning clauses and a proposal for each, and goes on with the best.
+variables, learning clauses and a proposal for each, and gives most of its effort to the one that learns best.
 """
 
+import bisect
 import math
 from collections.abc import Iterator
 
@@ -24,7 +25,7 @@ _EFFORT_WORK = 250_000  # clause visits in a unit of effort
 _VISIT_SECONDS = 8 * COSTS.kernel_step
 _BACKBONE_STEPS, _STEPS_AFTER_SOLUTION = 40, 2
 _ORDERS = 3
-_TRIAL_EFFORT = 20  # what each order gets before the best one is chosen
+_TRIAL_SHARE, _TRIAL_EFFORT = 0.1, 40  # each order gets this share of the effort, up to this much
 _KEPT_CLAUSES = 5_000
 _MAX_WEIGHTS = 1_000_000  # entries of the proposal's matrix, and of a batch's tables
 _MAX_BIAS = 10.0  # of a variable's own log odds, in the first proposal
@@ -67,8 +68,11 @@ class Effort:
         """Whether there is room for another step. Once false, it stays so."""
         return self.spent < self.limit and self.budget.affords(_STEP_WORK * _VISIT_SECONDS + self.reserve)
 
-    def charge(self, work: int) -> None:
-        self.spent += 1 + int(work) // _EFFORT_WORK
+    def charge(self, work: int) -> int:
+        """Count this many clause visits, and return the units that they make."""
+        units = 1 + int(work) // _EFFORT_WORK
+        self.spent += units
+        return units
 
 
 class _Trainer:
@@ -89,17 +93,23 @@ class _Trainer:
         """The mean and the spread of each batch's log weights. The mean rises to ln Z as it learns."""
         self.log_heaviest = -math.inf
         """The weight of the best solution that it has met."""
+        self.spent = 0
+        self._spent_by: list[int] = []  # at each entry of the history
 
-    def recent(self) -> tuple[float, float]:
-        return tuple(np.mean(self.history[-_RECENT:], axis=0)) if self.history else (-math.inf, math.inf)
+    def recent(self, spent: float = math.inf) -> tuple[float, float]:
+        """The mean of the latest history, as it was after so much effort."""
+        end = bisect.bisect_right(self._spent_by, spent)
+        latest = self.history[max(end // 2, end - _RECENT) : end]
+        return tuple(np.mean(latest, axis=0)) if latest else (-math.inf, math.inf)
 
     def step(self, effort: Effort) -> None:
         search, formula = self._learner.search, self._learner.formula
         before, stop = search.cursors[WORK], effort.budget.stop
+        work = min(_STEP_WORK, (2 + self.spent) * _EFFORT_WORK)  # a bad order shows itself at little cost
         count = descend(
-            search, self._proposal, formula.log_weights, self._out, before + _STEP_WORK, self._rng, stop
+            search, self._proposal, formula.log_weights, self._out, before + work, self._rng, stop
         )
-        effort.charge(search.cursors[WORK] - before)
+        self.spent += effort.charge(search.cursors[WORK] - before)
         if stop[0]:
             return
         finished = count / len(self._out.log_weights)
@@ -112,6 +122,7 @@ class _Trainer:
             logs = np.maximum(batch.log_weights - batch.log_weights.max(), -_MAX_SHORTFALL)
             # Conflicts flatter a pilot's weights but kill a probe's descents, so a short batch counts less.
             self.history.append((batch.log_weights.max() + logs.mean() + math.log(finished), logs.std()))
+            self._spent_by.append(self.spent)
             self._update(batch._replace(log_weights=logs))
 
     def _update(self, batch: Descents) -> None:
@@ -163,11 +174,19 @@ def _without_backbone(formula: Formula, effort: Effort) -> Formula | None:
 
 
 def _reorderings(formula: Formula) -> Iterator[Formula]:
-    """The model's own order, in which encoders tend to put causes before their effects; its reverse; and the
-    most constrained variables first."""
-    yield formula
-    yield formula.renumbered(np.arange(formula.n_variables)[::-1])
+    """The most constrained variables first; the reverse of the model's own order; and that order, in which
+    encoders tend to put causes before their effects."""
     yield formula.renumbered(np.argsort(-np.bincount(formula.literals >> 1), kind="stable"))
+    yield formula.renumbered(np.arange(formula.n_variables)[::-1])
+    yield formula
+
+
+def _next_to_train(trainers: list[_Trainer]) -> _Trainer:
+    """One that has had less than its trial, or else the one that was best when all had had equal effort."""
+    neglected = min(trainers, key=lambda trainer: trainer.spent)
+    if neglected.spent <= min(_TRIAL_EFFORT, _TRIAL_SHARE * sum(trainer.spent for trainer in trainers)):
+        return neglected
+    return max(trainers, key=lambda trainer: (trainer.recent(neglected.spent)[0], trainer.recent()[0]))
 
 
 def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
@@ -185,14 +204,9 @@ def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
         if stop[0]:
             return None
         trainers.append(_Trainer(ordered, as_core.stream(seed, index)))
-    spent = np.zeros(_ORDERS)
-    while effort.remains and spent.min() < _TRIAL_EFFORT:
-        turn, before = spent.argmin(), effort.spent
-        trainers[turn].step(effort)
-        spent[turn] += effort.spent - before
+    while effort.remains and (trainer := _next_to_train(trainers)).recent()[1] > _SETTLED_SPREAD:
+        trainer.step(effort)
     best = max(trainers, key=lambda trainer: trainer.recent()[0])
-    while effort.remains and best.recent()[1] > _SETTLED_SPREAD:
-        best.step(effort)
     note = "Solutions are drawn with unit propagation, from clauses and a proposal that a pilot learnt."
     log_lower = max(trainer.log_heaviest for trainer in trainers)
     return None if stop[0] else as_core.Solution(sampler=best.sampler(), log_lower=log_lower, notes=(note,))

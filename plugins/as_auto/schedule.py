@@ -1,0 +1,62 @@
+"""How much time each round of the race offers, and which solvers are expected to do well."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+import as_core
+from as_core import Model, Solver
+
+
+class Round(NamedTuple):
+    set_up: float
+    pilot: float
+    """The shares of the time left that an entrant gets."""
+    least: float = 0.0
+    """The seconds that a set-up gets even in a short run. A shorter one says little of what it can do."""
+    last_chance: bool = False
+    """Whether it is only for solvers that are not in the field, until one is promising."""
+
+
+FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
+LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
+LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
+RESTART = Round(0.04, 0.01)
+SPECIALISTS_FIRST = Round(0.08, 0.025)  # for a solver that is not general, and seldom accepts a model
+FAVOURITES_LEAST = 0.35  # seconds, which in a short run may be all the set-up that it ever gets
+MOST_RAISED = 0.3  # of the time left: no offer is raised beyond it
+LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
+PILOT_PER_LEAST = 0.2
+SPARSE_NEIGHBOURS = 12
+
+
+class Schedule(NamedTuple):
+    least_seconds: float
+    """Below this, no set-up gets through the model."""
+    sparse: bool
+    """Whether a mini-bucket can hold most of a typical variable's neighbours."""
+
+    @classmethod
+    def of(cls, model: Model) -> Schedule:
+        factors, arities = model.factors, np.diff(model.factors.scope_ptr)
+        items = len(factors.scope_vars) + model.n_variables
+        # A neighbour counts once for each factor that it shares.
+        neighbours = np.bincount(factors.scope_vars, (arities - 1).repeat(arities))
+        linked = neighbours[neighbours > 0]
+        sparse = 2 * np.count_nonzero(linked <= SPARSE_NEIGHBOURS) >= len(linked)
+        return cls(items * LEAST_STEPS * as_core.COSTS.sorted_item, bool(sparse))
+
+    def favours(self, solver: Solver) -> bool:
+        """Abstraction sampling is the favourite on a sparse model, and the others are on a dense one."""
+        return solver.sweeps == self.sparse
+
+    def first_round(self, solver: Solver, first_variant: bool) -> Round:
+        round_ = FIRST if solver.general else SPECIALISTS_FIRST
+        return round_._replace(least=FAVOURITES_LEAST) if first_variant and self.favours(solver) else round_
+
+    def offer(self, round_: Round, left: float) -> float:
+        """The seconds for a set-up, out of those that are left."""
+        return max(round_.set_up * left, min(max(self.least_seconds, round_.least), MOST_RAISED * left))
+
+    def pilot(self, round_: Round, left: float) -> float:
+        return max(round_.pilot * left, PILOT_PER_LEAST * min(round_.least, MOST_RAISED * left))
