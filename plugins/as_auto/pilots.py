@@ -129,9 +129,9 @@ def pilot(
     """Grow the probes until a handful fill the budget, and draw them. A given nAbs is not exceeded.
 
     A sweep starts at the nAbs of its ``former`` set-up, if a few such probes fit. At a smaller one it could
-    lose to that set-up for no other reason.
+    lose to that set-up for no other reason. The entrant's earlier pilots still count if the size stays.
     """
-    most, sweeps = settings.n_abs or math.inf, entrant.solver.sweeps
+    most, sweeps, earlier = settings.n_abs or math.inf, entrant.solver.sweeps, entrant
     if not budget.timed:
         entrant = entrant.resized(min(most, UNTIMED_PILOT_N_ABS)) if sweeps else entrant
         return _drawn(entrant, settings, budget, PILOT_PROBES, seed, check)
@@ -154,6 +154,8 @@ def pilot(
             entrant = _drawn(entrant, settings, budget.lasting(0.7 * seconds), 8 * PILOT_PROBES, seed, check)
         if former and not entrant.exact and len(entrant.log_values) < 2 <= len(former.log_values):
             entrant = _drawn(entrant, settings, whole, 2, seed, check)  # a lone probe is presumed poor
+    if entrant is not earlier and entrant.sampler.size == earlier.sampler.size and not entrant.exact:
+        return attrs.evolve(entrant, log_values=np.concatenate([earlier.log_values, entrant.log_values]))
     return entrant
 
 

@@ -9,11 +9,23 @@ import as_core
 from as_core import Budget, Solver
 
 from .field import Field
-from .pilots import FEW_PROBES, Entrant, pilot, retimed, widened
-from .schedule import FINAL, FIRST, LAST_CHANCE, LONG_FINAL, RESTART, SECOND, Round, Schedule
+from .pilots import FEW_PROBES, UNEVEN_VARIANCE, Entrant, pilot, retimed, widened
+from .schedule import (
+    FAVOURITES_FIRST,
+    FINAL,
+    FIRST,
+    LAST_CHANCE,
+    LONG_FINAL,
+    RESTART,
+    SECOND,
+    SPECIALISTS_FIRST,
+    Round,
+    Schedule,
+)
 from .steward import Steward
 
-COSTLY_SHARE = 0.07  # a general solver that needs more does not enter behind a promising specialist
+COSTLY_SHARE = 0.07  # a general solver that needs more may be crowded out
+LOADING_SECONDS = 0.08  # for the kernels of a solver
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
 # So many of a solver's variants are tried however late it is, unless the leader is sound or one takes
 # this share of the time left.
@@ -104,19 +116,29 @@ class Rounds:
         return foreign, solver.general, not self._leads_its_solver(entry), not self.schedule.favours(solver)
 
     def _own_round(self, entry: Entry, round_: Round) -> Round:
-        return (
-            self.schedule.first_round(entry[0], self._leads_its_solver(entry)) if round_ is FIRST else round_
-        )
+        """The first round differs for a specialist, and for the favourite while no entrant is alive."""
+        solver, leader = entry[0], self.field.leader
+        if round_ is not FIRST:
+            return round_
+        if not solver.general:
+            return SPECIALISTS_FIRST
+        favoured = self.schedule.favours(solver) and self._leads_its_solver(entry)
+        return FAVOURITES_FIRST if favoured and not (leader and len(leader.live)) else FIRST
 
     def _offer(self, round_: Round) -> float:
         return self.schedule.offer(round_, self.budget.left())
 
     def _crowded_out(self, solver: Solver) -> bool:
-        """Whether its set-up would take too much from a specialist that is doing well."""
-        leader, costly = self.field.leader, self.schedule.least_seconds > COSTLY_SHARE * self.budget.left()
-        return bool(
-            solver.general and costly and leader and not leader.solver.general and self.field.promising
-        )
+        """Whether its set-up would take too much from a specialist that is doing well, or from a favourite
+        whose probes are even. A sweep crowds out nothing, since only another solver finds the modes that it
+        misses."""
+        leader, costly = self.field.leader, COSTLY_SHARE * self.budget.left()
+        if not solver.general or leader is None or leader.solver.sweeps or not self.field.promising:
+            return False
+        if not leader.solver.general:
+            return self.schedule.least_seconds > costly
+        even = self.schedule.favours(leader.solver) and leader.variance < UNEVEN_VARIANCE
+        return even and self.schedule.least_seconds + LOADING_SECONDS > costly
 
     def _room_for_variant(self) -> bool:
         return self.first_round.left() >= self._offer(FIRST)

@@ -23,8 +23,8 @@ LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or i
 LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
 RESTART = Round(0.04, 0.01)
 SPECIALISTS_FIRST = Round(0.08, 0.025)  # for a solver that is not general, and seldom accepts a model
-FAVOURITES_LEAST = 0.35  # seconds, which in a short run may be all the set-up that it ever gets
-MOST_RAISED = 0.3  # of the time left: no offer is raised beyond it
+FAVOURITES_FIRST = FIRST._replace(least=0.4)  # in a short run, it may get no other set-up
+MOST_RAISED = 0.36  # of the time left: no offer is raised beyond it
 LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
 PILOT_PER_LEAST = 0.2
 SPARSE_NEIGHBOURS = 12
@@ -49,10 +49,6 @@ class Schedule(NamedTuple):
     def favours(self, solver: Solver) -> bool:
         """Abstraction sampling is the favourite on a sparse model, and the others are on a dense one."""
         return solver.sweeps == self.sparse
-
-    def first_round(self, solver: Solver, first_variant: bool) -> Round:
-        round_ = FIRST if solver.general else SPECIALISTS_FIRST
-        return round_._replace(least=FAVOURITES_LEAST) if first_variant and self.favours(solver) else round_
 
     def offer(self, round_: Round, left: float) -> float:
         """The seconds for a set-up, out of those that are left."""

@@ -8,7 +8,6 @@ import as_core
 from . import authors
 from .abstractions import as_abstractions, as_partitioners, as_value_functions
 from .heuristics import as_heuristics
-lazy from .orders.search import defeats_min_fill
 
 __all__ = [
     "as_abstractions",
@@ -59,7 +58,7 @@ def _variants(model: as_core.Model, settings: as_core.Settings) -> list[list[dic
     likeliest = "wmb" if constrained else "projection"
     heuristics.sort(key=lambda variant: variant["heuristic"] != likeliest)
     suits_projection = not constrained and model.domain_sizes.mean() <= FEW_VALUES
-    heuristics.insert(1 if suits_projection and not defeats_min_fill(model, settings) else 0, unlike)
+    heuristics.insert(1 if suits_projection else 0, unlike)
     return [heuristics, orders]
 
 

@@ -13,6 +13,7 @@ from .orders.search import order_to_sample
 DEFAULT_ABSTRACTION = "systematic"
 PAPER_HEURISTIC_SHARE = 0.25
 ORDER_SHARE, HEURISTIC_SHARE = 0.4, 0.92  # of the time left at each
+LEAST_ORDER_SECONDS = 0.2  # beyond this, an order that would take the whole set-up is given up
 BEAM_SHARE = 0.15  # of the whole time, at most: probes make better use of what a heuristic leaves
 _SORTS = 12  # how often a heuristic and a plan go over the scopes, even at the least i-bound
 
@@ -24,7 +25,8 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
     if settings.paper:
         return _as_published(model, settings, budget, query)
     beam_seconds = BEAM_SHARE * budget.left()
-    ordered = order_to_sample(model, settings, budget.share(ORDER_SHARE))
+    with budget.lasting(max(budget.left(), LEAST_ORDER_SECONDS)).enforced() as limited:
+        ordered = order_to_sample(model, settings, limited.lasting(ORDER_SHARE * budget.left()))
     if ordered is None:
         return None
     abstraction = settings.abstraction if settings.names_abstraction else DEFAULT_ABSTRACTION

@@ -23,7 +23,8 @@ UNTIMED_SECONDS = 1.0
 WORTH = 0.3
 """The search ends when it has taken this share of the time that exact elimination would."""
 WIDE = math.log(1e14)
-"""Above this log cost, or the caller's reach, the search goes on only while it gains."""
+"""Above this log cost, or the caller's reach, the search goes on only while it gains. So it does if it would
+be worth more than all its time."""
 MOST_GAIN, LATE_GAIN = 3.0, 4.0
 """More search seldom divides the log cost by over the first; or, after t trials, by 1 + the second / t."""
 GRACE_SHARE, UNTIMED_GRACE = 0.05, 0.2
@@ -116,12 +117,6 @@ def order_to_sample(model: Model, settings: Settings, budget: Budget) -> Ordered
     if recipe == CHEAPEST:
         return None if findings.champion is findings.best.get(MIN_FILL) else findings.champion
     return findings.best.get(MIN_FILL) or _built(model, findings, f"{MIN_FILL}:0", budget)
-
-
-def defeats_min_fill(model: Model, settings: Settings) -> bool:
-    """Whether a search has abandoned min-fill as far too wide. Finishing such a pass takes long."""
-    findings = Findings.of(model, settings)
-    return findings.trials > 0 and MIN_FILL not in findings.best
 
 
 def _users_order(model: Model, findings: Findings, source: Any) -> Ints:
@@ -221,6 +216,7 @@ class _Search:
             return True
         if judged and champion.log_cost > self.log_reach * min(MOST_GAIN, 1 + LATE_GAIN / trial):
             return True
-        if champion.log_cost > min(WIDE, self.log_reach):
+        too_slow = budget.timed and WORTH * champion.seconds / self.workers > budget.deadline - self.began
+        if too_slow or champion.log_cost > min(WIDE, self.log_reach):
             return spent - findings.gained_at > max(grace, spent / 2, 3 * longest)
         return spent > WORTH * champion.seconds / self.workers

@@ -20,6 +20,7 @@ MAX_STATES = 48
 """Of a chain at one site, unless the user asks for more."""
 ENOUGH_BOND = 4
 """Up to this, a larger bond dimension is worth more than a wider choice of cuts."""
+USEFUL_BOND, LEAST_SECONDS = 3, 0.5
 MARGIN = 2
 """The set-up must fit the time this many times over."""
 UNTIMED_SECONDS = 4.0
@@ -68,7 +69,13 @@ class _Extent(NamedTuple):
         for bond in WRAPPED_BONDS if self.seams else OPEN_BONDS:
             times = WANTED_CUTS if self.seams and bond > ENOUGH_BOND else MARGIN
             small = bond * self.d <= MAX_STATES and self.bytes(bond) <= budget.memory
-            if small and times * self.seconds(bond) <= seconds:
+            # A rough chain is of little use, so for a better one it overruns if it may.
+            allowed = (
+                max(seconds, min(LEAST_SECONDS, budget.limit - as_core.clock()))
+                if bond <= USEFUL_BOND
+                else seconds
+            )
+            if small and times * self.seconds(bond) <= allowed:
                 return bond
         return None
 
