@@ -24,7 +24,9 @@ from .schedule import (
 )
 from .steward import Steward
 
-COSTLY_SHARE = 0.07  # a general solver that needs more may be crowded out
+# A general solver that needs more of the time left does not enter: behind a leader that was expected to do
+# well and does, and behind any.
+COSTLY_SHARE, RUINOUS_SHARE = 0.07, 0.35
 LOADING_SECONDS = 0.08  # for the kernels of a solver
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
 # So many of a solver's variants are tried however late it is, unless the leader is sound or one takes
@@ -129,16 +131,20 @@ class Rounds:
         return self.schedule.offer(round_, self.budget.left())
 
     def _crowded_out(self, solver: Solver) -> bool:
-        """Whether its set-up would take too much from a specialist that is doing well, or from a favourite
-        whose probes are even. A sweep crowds out nothing, since only another solver finds the modes that it
-        misses."""
-        leader, costly = self.field.leader, COSTLY_SHARE * self.budget.left()
-        if not solver.general or leader is None or leader.solver.sweeps or not self.field.promising:
+        """Whether even its least set-up would take too much from the leader."""
+        leader, left, least = self.field.leader, self.budget.left(), self.schedule.least_seconds
+        if not solver.general or leader is None:
+            return False
+        cost = least + LOADING_SECONDS * (solver.name not in self.took)
+        if cost > RUINOUS_SHARE * left:
+            return True
+        # However well a sweep does, only another solver finds the modes that it misses.
+        if leader.solver.sweeps or not self.field.promising:
             return False
         if not leader.solver.general:
-            return self.schedule.least_seconds > costly
+            return least > COSTLY_SHARE * left
         even = self.schedule.favours(leader.solver) and leader.variance < UNEVEN_VARIANCE
-        return even and self.schedule.least_seconds + LOADING_SECONDS > costly
+        return even and cost > COSTLY_SHARE * left
 
     def _room_for_variant(self) -> bool:
         return self.first_round.left() >= self._offer(FIRST)

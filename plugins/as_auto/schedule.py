@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-import as_core
-from as_core import Model, Solver
+from as_core import COSTS, Model, Solver
 
 
 class Round(NamedTuple):
@@ -25,7 +24,9 @@ RESTART = Round(0.04, 0.01)
 SPECIALISTS_FIRST = Round(0.08, 0.025)  # for a solver that is not general, and seldom accepts a model
 FAVOURITES_FIRST = FIRST._replace(least=0.4)  # in a short run, it may get no other set-up
 MOST_RAISED = 0.36  # of the time left: no offer is raised beyond it
-LEAST_STEPS = 40  # of sorting, for each variable and each place in a scope: no set-up is offered less
+# No set-up is offered less than so many steps of sorting for each variable and each place in a scope, and so
+# many passes over the tables.
+LEAST_STEPS, LEAST_PASSES = 40, 3
 PILOT_PER_LEAST = 0.2
 SPARSE_NEIGHBOURS = 12
 
@@ -44,7 +45,11 @@ class Schedule(NamedTuple):
         neighbours = np.bincount(factors.scope_vars, (arities - 1).repeat(arities))
         linked = neighbours[neighbours > 0]
         sparse = 2 * np.count_nonzero(linked <= SPARSE_NEIGHBOURS) >= len(linked)
-        return cls(items * LEAST_STEPS * as_core.COSTS.sorted_item, bool(sparse))
+        least = (
+            LEAST_STEPS * items * COSTS.sorted_item
+            + LEAST_PASSES * len(factors.log_values) * COSTS.matched_entry
+        )
+        return cls(least, bool(sparse))
 
     def favours(self, solver: Solver) -> bool:
         """Abstraction sampling is the favourite on a sparse model, and the others are on a dense one."""

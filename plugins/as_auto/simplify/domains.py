@@ -14,7 +14,7 @@ ROUNDING = 1e-13
 def supported_values(model: Model, stop: Flags) -> Flags:
     """For every variable's values, end to end, whether each survives generalised arc consistency."""
     sizes, factors = model.domain_sizes, model.factors
-    alive, zeros = np.ones(sizes.sum(), np.uint8), np.isneginf(factors.log_values)
+    alive, zeros = np.ones(sizes.sum(), np.uint8), factors.log_values == -np.inf
     if zeros.any():
         constraints = np.flatnonzero(np.logical_or.reduceat(zeros, factors.table_ptr[:-1]))
         uses = incidence(model, constraints)

@@ -94,12 +94,11 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
     free = np.bincount(factors.scope_vars, minlength=n) == 0
     sizes, queue = np.where(free, 1, model.domain_sizes), np.flatnonzero(~free)
     room = len(queue) + 1, 4 * len(queue) + 256, len(queue) + 1, factors.table_ptr[-1] + 8 * n + MAX_BUCKET
-    pool = Tables(
-        *(
-            np.concatenate([array, np.zeros(more, array.dtype)])
-            for array, more in zip(factors, room, strict=True)
-        )
+    pool = Tables._make(
+        np.zeros(len(array) + more, array.dtype) for array, more in zip(factors, room, strict=True)
     )
+    for array, larger in zip(factors, pool, strict=True):
+        larger[: len(array)] = array
     pool.log_values[factors.table_ptr[-1]] = np.log(model.domain_sizes[free]).sum()
     count = factors.size + 1
     pool.scope_ptr[count], pool.table_ptr[count] = factors.scope_ptr[-1], factors.table_ptr[-1] + 1
