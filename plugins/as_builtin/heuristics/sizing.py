@@ -69,7 +69,8 @@ def choose(
         rounds = 1 + (min(passes or planned, planned) if buckets.split else 1)
         overhead = _OVERHEAD_ENTRIES * len(buckets.items)
         affordable = seconds / (rounds * COSTS.matched_entry) - overhead
-        allowed = max(affordable, overhead + len(model.factors.log_values))
+        unavoidable = 2 * len(model.factors.log_values)  # each factor, and the messages that follow from it
+        allowed = max(affordable, overhead + unavoidable)
         return max(buckets.entries.sum() / allowed, peak_bytes(buckets, iterate=iterate) / room)
 
     if i_bound is None:
