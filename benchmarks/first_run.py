@@ -14,13 +14,16 @@ import numpy as np
 
 import as_core
 from as_core._compile import ahead
+from as_core._compile.fingerprint import Survey
 from as_core._compile.kernel import _OwnKernel
 
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/grid.uai"
+LARGE = 20  # kernels that one calls, directly or not
 
 
 def kernels_called(model: as_core.Model) -> list[str]:
-    """Those that a default run calls from Python for the first time in this process, the last one first."""
+    """Those that a default run calls from Python for the first time in this process, the last one first.
+    But the few large ones lead, so that they are ready by the time that the run needs them."""
     lines, compile_ = [], _OwnKernel.compile
 
     def noting(kernel: Any, arguments: Any) -> Any:
@@ -29,7 +32,7 @@ def kernels_called(model: as_core.Model) -> list[str]:
 
     with mock.patch.object(_OwnKernel, "compile", noting):
         as_core.estimate(model, probes=1, seed=1, workers=1)
-    return lines[::-1]
+    return sorted(reversed(lines), key=lambda line: len(Survey(ahead.parsed(line)[0]).kernels) < LARGE)
 
 
 def seconds(model: Path, cache: str) -> float:

@@ -2,8 +2,9 @@
 
 ``ahead.jsonl`` lists the kernels that typical runs call, with the types of their arguments. When this process
 has to compile one of them, it starts helper processes, which work through the list and fill the disk cache.
-The list starts with what a run needs last, so they and the run seldom compile the same kernel. Nothing waits
-for a helper: if it fails or the list is out of date, the first run only takes longer.
+The list starts with the largest and with what a run needs last, so they and the run seldom compile the same
+kernel. Nothing waits for a helper: if it fails or the list is out of date, the first run only takes
+longer.
 ``benchmarks/first_run.py --list`` writes the list, and a test says when to do so again.
 """
 

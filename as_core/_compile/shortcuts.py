@@ -1,7 +1,8 @@
-"""Work that Numba need not do while it compiles a kernel. A kernel's body is optimised as it always is.
+"""Work that Numba need not do while it compiles a kernel.
 
 Numba makes a *library* of each function: it adds the wrappers, links in a copy of each callee, optimises the
-whole, and emits machine code.
+whole, and emits machine code. It so optimises a callee's code three times, and twice more in each caller.
+Here new code is only tidied, and is optimised once, in the library whose machine code runs.
 """
 
 import contextlib
@@ -34,13 +35,20 @@ class _Library(JITCodeLibrary):
     _only_linked = False
 
     def _optimize_functions(self, module: Any) -> None:
-        """A first pass over new code. Wrappers do without it."""
+        """Wrappers do without this."""
         module.data_layout = self._codegen._data_layout
         if module.name not in _WRAPPER_MODULES:
-            for function in module.functions:
-                if not function.is_declaration:
-                    passes, builder = self._codegen._function_pass_manager()
-                    passes.run(function, builder)
+            passes = llvm.create_new_module_pass_manager()
+            passes.add_sroa_pass()
+            passes.add_instruction_combine_pass()
+            passes.add_simplify_cfg_pass()
+            passes.add_refprune_pass()
+            passes.run(module, self._codegen._pass_builder())
+
+    def _optimize_final_module(self) -> None:
+        if not self._only_linked:
+            passes, builder = self._codegen._module_pass_manager()
+            passes.run(self._final_module, builder)
 
     def finalize(self) -> None:
         exported = [
