@@ -112,6 +112,12 @@ def test_the_memory_chooses_the_i_bound_and_is_kept():
     assert small.i_bound < messages.i_bound
 
 
+def test_even_the_shortest_set_up_gets_the_i_bound_that_costs_nothing_extra(still_clock):
+    model = grid_model(40, 40).conditioned()
+    tree = as_core.PseudoTree.from_order(model, np.arange(model.n_variables))
+    assert 5 <= bp(model, tree, Settings(), Budget.of(as_core.clock() + 5, 1e9).lasting(0.01)).i_bound <= 7
+
+
 def test_an_i_bound_that_cannot_fit_is_refused():
     with pytest.raises(as_core.InputError, match="i-bound 70"):
         build(wmb, grid_model(3, 70), i_bound=70)

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import os
 
 import attrs
 import numpy as np
@@ -28,6 +29,8 @@ BUILT_IN = [entry.plugin for entry in as_core.registry().entries if entry.packag
 
 @pytest.mark.parametrize("plugin", BUILT_IN, ids=str)
 def test_every_built_in_conforms(plugin):
+    if plugin.name == "ganak" and "AOAS_GANAK_PYTHON" not in os.environ:
+        pytest.skip("needs AOAS_GANAK_PYTHON")
     if "z" in getattr(plugin, "gives", ["z"]):
         testing.assert_conforms(plugin)
     else:

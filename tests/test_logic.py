@@ -1,4 +1,6 @@
+import math
 import pickle
+import types
 
 import attrs
 import numpy as np
@@ -10,6 +12,7 @@ import as_core
 from as_solvers import logic
 from as_solvers.logic.encoding import encode, measure
 from as_solvers.logic.learner import FINISHED, Learner, find_backbone
+from as_solvers.logic.training import _next_to_train
 from helpers import SHARED, brute_force, grid_model, log_joint, needs_shared, random_model
 
 GO = np.zeros(1, np.uint8)
@@ -116,3 +119,16 @@ def test_benchmark_formulas(name, log10_z):
     solution = solve(as_core.load(SHARED / f"benchmarks/models/{name}.cnf.uai").conditioned(), effort=100)
     probe = solution.sampler.resized(20_000).draw(0, 0, 1, GO).log_values[0]
     assert probe / np.log(10) == pytest.approx(log10_z, abs=0.2)
+
+
+def test_the_order_that_learns_best_gets_most_of_the_effort_and_each_gets_a_trial():
+    def trainer(start, gain):
+        made = types.SimpleNamespace(spent=0)
+        made.recent = lambda spent=math.inf: (start + gain * min(spent, made.spent), 1.0)
+        return made
+
+    trainers = quick, poor, late = [trainer(-5, 0.01), trainer(-50, 0.01), trainer(-6, 0.1)]
+    for step in range(1000):
+        _next_to_train(trainers).spent += 1
+        assert step != 50 or quick.spent > 35
+    assert late.spent > 800 and 40 <= poor.spent <= 41

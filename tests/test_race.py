@@ -9,9 +9,9 @@ import pytest
 
 import as_core
 from as_auto.field import Field
-from as_auto.pilots import Entrant
+from as_auto.pilots import Entrant, pilot
 from as_core import Probes, Solution, Solver
-from helpers import brute_force
+from helpers import brute_force, grid_model
 
 MODEL = as_core.Model.from_ising(np.zeros(12), np.random.default_rng(0).normal(0, 1, (12, 12)))
 LOG_Z = brute_force(MODEL)
@@ -177,6 +177,39 @@ def test_one_lucky_probe_among_dead_ones_outclasses_nobody():
     field = Field(steward, as_core.Budget(), [lucky, steady])
     field.thin(2)
     assert field.running == [lucky, steady]
+
+
+@pytest.mark.parametrize(("sparse", "favourite"), [(True, "sweeper"), (False, "other")])
+def test_a_short_run_gives_the_favourite_the_first_and_longest_set_up(
+    sparse, favourite, still_clock, install
+):
+    model = grid_model(6, 6) if sparse else as_core.Model.from_ising(np.zeros(16), np.ones((16, 16)), 0.1)
+    offers = []
+
+    def solver(name):
+        def solve(model, settings, budget):
+            offers.append((name, budget.left()))
+
+        return Solver(name, solve, general=True, sweeps=name == "sweeper")
+
+    install(
+        solver("sweeper"), solver("other"), keep=lambda plugin: plugin.kind != "solver" or not plugin.raced
+    )
+    as_core.estimate(model, time=2, probes=1, i_bound=1, workers=1, seed=0)
+    (first, longest), (_, shorter) = offers[:2]
+    assert first == favourite and longest > 5 * shorter
+
+
+def test_more_pilots_of_the_same_size_add_to_the_earlier_ones(still_clock):
+    def piloted(entrant, seconds):
+        budget = as_core.Budget.of(as_core.clock() + seconds, 1e9)
+        return pilot(entrant, as_core.Settings(workers=1), budget, 0, lambda _: None)
+
+    solver = Solver("made-up", lambda *_: None)
+    long = piloted(Entrant(solver, {}, Solution(sampler=LogNormal(still_clock, 1))), 1.0)
+    short = piloted(long, 0.2)
+    assert len(short.log_values) > len(long.log_values) > 4
+    assert short.log_values[: len(long.log_values)].tolist() == long.log_values.tolist()
 
 
 def test_a_solver_whose_set_up_fails_slowly_is_not_tried_in_every_variant(race, still_clock):

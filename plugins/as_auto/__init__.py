@@ -1,7 +1,7 @@
 """The automatic default: simplify, solve exactly if that is affordable, and otherwise race the samplers.
 
-No one method suits every model, and short pilot runs tell more than any rule could. It knows the solvers only
-through the registry, so a third party's takes part as a built-in one does. Start at ``auto``.
+No one method suits every model, so short pilot runs decide. It knows the solvers only through the registry,
+so a third party's takes part as a built-in one does. Start at ``auto``.
 """
 
 import as_core

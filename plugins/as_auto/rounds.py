@@ -29,8 +29,8 @@ from .steward import Steward
 COSTLY_SHARE, RUINOUS_SHARE = 0.07, 0.35
 LOADING_SECONDS = 0.08  # for the kernels of a solver
 FIRST_ROUND_SHARE = 0.3  # after this much of the time, no more variants are tried
-# So many of a solver's variants are tried however late it is, unless the leader is sound or one takes
-# this share of the time left.
+# So many of a solver's variants are tried however late it is, unless the leader is promising and has no
+# doubts, or one takes this share of the time left.
 LEAST_VARIANTS, SLOW_SHARE = 2, 0.3
 SEMIFINALISTS, FINALISTS = 3, 2
 WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again

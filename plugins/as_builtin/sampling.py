@@ -13,7 +13,7 @@ from .orders.search import order_to_sample
 DEFAULT_ABSTRACTION = "systematic"
 PAPER_HEURISTIC_SHARE = 0.25
 ORDER_SHARE, HEURISTIC_SHARE = 0.4, 0.92  # of the time left at each
-LEAST_ORDER_SECONDS = 0.2  # beyond this, an order that would take the whole set-up is given up
+LEAST_ORDER_SECONDS = 0.2  # an order is given up once it has taken the whole set-up, and at least this
 BEAM_SHARE = 0.15  # of the whole time, at most: probes make better use of what a heuristic leaves
 _SORTS = 12  # how often a heuristic and a plan go over the scopes, even at the least i-bound
 

@@ -21,6 +21,7 @@ MAX_STATES = 48
 ENOUGH_BOND = 4
 """Up to this, a larger bond dimension is worth more than a wider choice of cuts."""
 USEFUL_BOND, LEAST_SECONDS = 3, 0.5
+"""A rougher chain is of little use, so for this one a short set-up may overrun to so many seconds."""
 MARGIN = 2
 """The set-up must fit the time this many times over."""
 UNTIMED_SECONDS = 4.0
@@ -66,16 +67,11 @@ class _Extent(NamedTuple):
 
     def best_bond(self, budget: as_core.Budget) -> int | None:
         seconds = budget.left() if budget.timed else UNTIMED_SECONDS
+        stretched = max(seconds, min(LEAST_SECONDS, budget.limit - as_core.clock()))
         for bond in WRAPPED_BONDS if self.seams else OPEN_BONDS:
             times = WANTED_CUTS if self.seams and bond > ENOUGH_BOND else MARGIN
             small = bond * self.d <= MAX_STATES and self.bytes(bond) <= budget.memory
-            # A rough chain is of little use, so for a better one it overruns if it may.
-            allowed = (
-                max(seconds, min(LEAST_SECONDS, budget.limit - as_core.clock()))
-                if bond <= USEFUL_BOND
-                else seconds
-            )
-            if small and times * self.seconds(bond) <= allowed:
+            if small and times * self.seconds(bond) <= (stretched if bond <= USEFUL_BOND else seconds):
                 return bond
         return None
 
