@@ -200,6 +200,25 @@ def test_a_short_run_gives_the_favourite_the_first_and_longest_set_up(
     assert first == favourite and longest > 5 * shorter
 
 
+@pytest.mark.parametrize("accepts", [False, True])
+def test_on_a_dense_model_a_sweep_earns_an_error_bar_only_if_the_favourite_took_part(
+    accepts, still_clock, install
+):
+    model = as_core.Model.from_ising(np.zeros(16), np.ones((16, 16)), 0.1)
+    short = LOG_Z - brute_force(model)
+
+    def solver(name, variance):
+        def solve(model, settings, budget):
+            return Solution(sampler=LogNormal(still_clock, variance, short)) if variance else None
+
+        return Solver(name, solve, general=True, sweeps=name == "sweeper")
+
+    solvers = solver("sweeper", 1), solver("other", 3000 * accepts)
+    install(*solvers, keep=lambda plugin: plugin.kind != "solver" or not plugin.raced)
+    result = as_core.estimate(model, time=100, i_bound=1, workers=1, seed=0)
+    assert result.solver == "sweeper" and (result.std_error is not None) == accepts
+
+
 def test_more_pilots_of_the_same_size_add_to_the_earlier_ones(still_clock):
     def piloted(entrant, seconds):
         budget = as_core.Budget.of(as_core.clock() + seconds, 1e9)

@@ -130,16 +130,15 @@ class Field:
                 self._drop(entrant)
         self.running = [entrant for entrant in self.running if entrant in kept]
 
-    def winner(self) -> Entrant | None:
+    def winner(self, *, doubt_sweeps: bool = False) -> Entrant | None:
         """At its final size. If a third party has a hand in it, a built-in one is kept in reserve."""
         if (leader := self.leader) is None:
             return self.solved
         built_in = next((entrant for entrant in self.running if not entrant.solution.third_parties), leader)
-        return attrs.evolve(
-            self._sized(leader), reserve=None if built_in is leader else self._sized(built_in)
-        )
+        reserve = None if built_in is leader else self._sized(built_in, doubt_sweeps)
+        return attrs.evolve(self._sized(leader, doubt_sweeps), reserve=reserve)
 
-    def _sized(self, entrant: Entrant) -> Entrant:
+    def _sized(self, entrant: Entrant, doubt_sweeps: bool) -> Entrant:
         steward, rivals = self.steward, [e for e in [*self.running, *self.dropped] if e is not entrant]
         if not steward.settled or steward.settings.n_abs:  # or else one probe like the pilots will do
             entrant = sized(entrant, self.floor, steward.settings, steward.paced(self.budget), steward.query)
@@ -153,6 +152,7 @@ class Field:
             for rival in self.running
             if rival.solver.general and rival.solver is not entrant.solver
         )
+        doubtful |= doubt_sweeps and entrant.solver.sweeps
         solution = attrs.evolve(
             entrant.solution, log_pilots=entrant.log_values, log_rival=log_rival, doubtful=doubtful
         )

@@ -100,7 +100,9 @@ class Rounds:
         if self.budget.timed and field.leader and not (self.steward.settings.n_abs or self.steward.settled):
             timed = self.steward.piloted(field.leader, self.budget, seconds, retimed) or field.leader
             field.running[0], field.solved = timed, None if timed.solution.log_z is None else timed
-        return field.winner()
+        # On a dense model, a sweep may miss a mode that the favourite would have found.
+        unheard = any(solver.general and self.schedule.favours(solver) for solver, *_ in self.waiting)
+        return field.winner(doubt_sweeps=unheard and not self.schedule.sparse)
 
     def _variants(self, solver: Solver) -> Sequence[Sequence[Variant]]:
         with as_core.blaming(solver):
@@ -118,14 +120,15 @@ class Rounds:
         return foreign, solver.general, not self._leads_its_solver(entry), not self.schedule.favours(solver)
 
     def _own_round(self, entry: Entry, round_: Round) -> Round:
-        """The first round differs for a specialist, and for the favourite while no entrant is alive."""
+        """The first round differs for a specialist, and for the favourite while any other entrant is hopeless."""
         solver, leader = entry[0], self.field.leader
         if round_ is not FIRST:
             return round_
         if not solver.general:
             return SPECIALISTS_FIRST
         favoured = self.schedule.favours(solver) and self._leads_its_solver(entry)
-        return FAVOURITES_FIRST if favoured and not (leader and len(leader.live)) else FIRST
+        hopeless = leader is None or leader.loss(self.field.floor) > HOPELESS_LOSS
+        return FAVOURITES_FIRST if favoured and hopeless else FIRST
 
     def _offer(self, round_: Round) -> float:
         return self.schedule.offer(round_, self.budget.left())

@@ -28,7 +28,7 @@ MOST_RAISED = 0.36  # of the time left: no offer is raised beyond it
 # many passes over the tables.
 LEAST_STEPS, LEAST_PASSES = 40, 3
 PILOT_PER_LEAST = 0.2
-SPARSE_NEIGHBOURS = 12
+SPARSE_BITS = 12
 
 
 class Schedule(NamedTuple):
@@ -41,10 +41,13 @@ class Schedule(NamedTuple):
     def of(cls, model: Model) -> Schedule:
         factors, arities = model.factors, np.diff(model.factors.scope_ptr)
         items = len(factors.scope_vars) + model.n_variables
-        # A neighbour counts once for each factor that it shares.
-        neighbours = np.bincount(factors.scope_vars, (arities - 1).repeat(arities))
-        linked = neighbours[neighbours > 0]
-        sparse = 2 * np.count_nonzero(linked <= SPARSE_NEIGHBOURS) >= len(linked)
+        # The bits of each variable's neighbours, of which each counts once for every factor that they share.
+        bits, owners = (
+            np.log2(model.domain_sizes)[factors.scope_vars],
+            np.arange(factors.size).repeat(arities),
+        )
+        around = np.bincount(factors.scope_vars, np.bincount(owners, bits)[owners] - bits)
+        sparse = np.count_nonzero(around > SPARSE_BITS) <= np.count_nonzero(around) / 2
         least = (
             LEAST_STEPS * items * COSTS.sorted_item
             + LEAST_PASSES * len(factors.log_values) * COSTS.matched_entry
