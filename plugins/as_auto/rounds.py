@@ -40,7 +40,8 @@ SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
 NEAR_MISS, HOPELESS_LOSS = 0.8, 20.0  # a dead entrant of this reach may well beat a leader of this loss
 CHALLENGE_SHARE = 0.08
-TIMING_SHARE = 0.02  # for one wide probe of the winner
+# For one wide probe of the winner. A short run's pilots are mostly overhead, so it spends more on this.
+TIMING_SHARE, LEAST_TIMING_SECONDS, MOST_TIMING_SHARE = 0.02, 0.05, 0.15
 
 RESTARTS_SHARE = 0.4
 PATIENCE = 6  # restarts in a row that gain nothing
@@ -96,7 +97,8 @@ class Rounds:
 
     def finish(self) -> Entrant | None:
         """The winner at its final size."""
-        field, seconds = self.field, TIMING_SHARE * self.budget.left()
+        field, left = self.field, self.budget.left()
+        seconds = max(TIMING_SHARE * left, min(LEAST_TIMING_SECONDS, MOST_TIMING_SHARE * left))
         if self.budget.timed and field.leader and not (self.steward.settings.n_abs or self.steward.settled):
             timed = self.steward.piloted(field.leader, self.budget, seconds, retimed) or field.leader
             field.running[0], field.solved = timed, None if timed.solution.log_z is None else timed
@@ -120,7 +122,7 @@ class Rounds:
         return foreign, solver.general, not self._leads_its_solver(entry), not self.schedule.favours(solver)
 
     def _own_round(self, entry: Entry, round_: Round) -> Round:
-        """The first round differs for a specialist, and for the favourite while any other entrant is hopeless."""
+        """The first round differs for a specialist, and for the favourite unless the leader has hope."""
         solver, leader = entry[0], self.field.leader
         if round_ is not FIRST:
             return round_

@@ -31,14 +31,15 @@ _MOST_SURPRISE, _DRAWS = 10.0, 32
 # That is checked after these passes. If it has happened, and so many passes still fit, it starts again with a
 # lower α.
 _CHECKED_PASSES, _LEAST_FRESH_PASSES, _ALPHA, _LOWER_ALPHA = (5, 10, 20), 4, 0.9, 0.5
+_SETTLING_PASSES = 16  # with time for fewer, it starts at the lower α, whose early passes overshoot less
 
 
 def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
     """Messages whose root value is an upper bound on Z, which passes after the first only tighten."""
     passes = settings.count("wmb.passes") or (1 if settings.paper else None)
     buckets, i_bound, options = choose(model, tree, settings, budget, "wmb", passes)
-    run = _Passes(buckets, model.factors, budget)
-    run.make(0.0, passes, i_bound)
+    run = _Passes(buckets, model.factors, budget, i_bound)
+    run.iterate(0.0, passes)
     options["wmb.passes"] = run.count
     # It is monotone by Hölder's inequality.
     return attrs.evolve(run.messages(tree), monotone=True, i_bound=i_bound, options=options)
@@ -61,17 +62,19 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
 
     def should_start_again(run: _Passes) -> bool:
         return (
-            "bp.alpha" not in settings.options
+            may_lower
             and run.count in _CHECKED_PASSES
             and budget.left() > _LEAST_FRESH_PASSES * run.seconds
             and has_run_away(run.messages(tree))
         )
 
-    run = _Passes(buckets, model.factors, budget)
-    if not run.make(alpha, passes, i_bound, give_up=should_start_again):
+    run, may_lower = _Passes(buckets, model.factors, budget, i_bound), "bp.alpha" not in settings.options
+    if may_lower and not passes and budget.left() < _SETTLING_PASSES * 2 * run.seconds:
+        alpha, may_lower = _LOWER_ALPHA, False
+    if not run.iterate(alpha, passes, give_up=should_start_again):
         del run  # or two sets of tables would be held at once
-        run, alpha = _Passes(buckets, model.factors, budget), _LOWER_ALPHA
-        run.make(alpha, passes, i_bound)
+        run, alpha = _Passes(buckets, model.factors, budget, i_bound), _LOWER_ALPHA
+        run.iterate(alpha, passes)
     messages = run.messages(tree)
     return attrs.evolve(
         messages,
@@ -88,7 +91,8 @@ type _Test = Callable[[_Passes], bool]
 class _Passes:
     """``kept`` holds the messages to hand over after ``count`` passes, and ``log_upper`` the best bound."""
 
-    def __init__(self, buckets: MiniBuckets, factors: Tables, budget: Budget) -> None:
+    def __init__(self, buckets: MiniBuckets, factors: Tables, budget: Budget, i_bound: int) -> None:
+        """Make the first pass, which goes forward only, with moment matching and even weights."""
         self.buckets, self.factors, self.budget = buckets, factors, budget
         counts, entry_ptr = np.diff(buckets.bucket_ptr), as_core.offsets(buckets.entries)
         self.even = 1 / np.repeat(counts, counts)
@@ -104,7 +108,10 @@ class _Passes:
             belief=np.empty(np.diff(entry_ptr).max(initial=0)),
         )
         self.kept = self.state.messages.log_values
-        self.count, self.log_upper, self.seconds = 1, math.inf, 0.0
+        start = as_core.clock()
+        forward(buckets, factors, self.state, 0.0, 1.0, budget.stop)
+        self.count, self.log_upper, self.seconds = 1, self._log_root(), as_core.clock() - start
+        budget.require(f"the heuristic at i-bound {i_bound}")
 
     def messages(self, tree: PseudoTree) -> Messages:
         tables = self.state.messages._replace(log_values=self.kept)
@@ -114,20 +121,10 @@ class _Passes:
             tables, self.buckets.sender, receiver, of_factor, of_message, log_upper=self.log_upper
         )
 
-    def make(
-        self, alpha: float, passes: int | None, i_bound: int, give_up: _Test = lambda run: False
-    ) -> bool:
-        """Make that many passes, or go on while there is time and they gain. False if it gave up.
-
-        The first has moment matching and even weights.
-        """
-        start = as_core.clock()
-        forward(self.buckets, self.factors, self.state, 0.0, 1.0, self.budget.stop)
-        self.log_upper, self.seconds = self._log_root(), as_core.clock() - start
-        self.budget.require(f"the heuristic at i-bound {i_bound}")
-        return not self.buckets.split or passes == 1 or self._iterate(alpha, passes, give_up)
-
-    def _iterate(self, alpha: float, passes: int | None, give_up: _Test) -> bool:
+    def iterate(self, alpha: float, passes: int | None, give_up: _Test = lambda run: False) -> bool:
+        """Go on to that many passes, or while there is time and they gain. False if it gave up."""
+        if not self.buckets.split or passes == 1:
+            return True
         state = self.state = self.state._replace(log_marginals=np.zeros_like(self.kept))
         changing = (state.messages.log_values, state.shifts.log_values, state.shares)
         saved = [array.copy() for array in changing]
