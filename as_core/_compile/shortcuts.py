@@ -35,13 +35,11 @@ class _Library(JITCodeLibrary):
     _only_linked = False
 
     def _optimize_functions(self, module: Any) -> None:
-        """Wrappers do without this."""
+        """Put variables in registers. Simplifying branches this early would make some loops twice as slow."""
         module.data_layout = self._codegen._data_layout
         if module.name not in _WRAPPER_MODULES:
             passes = llvm.create_new_module_pass_manager()
             passes.add_sroa_pass()
-            passes.add_instruction_combine_pass()
-            passes.add_simplify_cfg_pass()
             passes.add_refprune_pass()
             passes.run(module, self._codegen._pass_builder())
 
