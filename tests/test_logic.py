@@ -121,6 +121,16 @@ def test_benchmark_formulas(name, log10_z):
     assert probe / np.log(10) == pytest.approx(log10_z, abs=0.2)
 
 
+def test_a_few_batches_teach_a_thousand_independent_choices():
+    """Each clause has seven solutions. Credit by whole descents alone leaves the probes far too low."""
+    clause = (np.arange(8) > 0).reshape(2, 2, 2)
+    model = as_core.Model.from_factors(
+        [2] * 1200, [(scope, clause) for scope in np.arange(1200).reshape(-1, 3)]
+    )
+    probes = solve(model, effort=80).sampler.resized(1).draw(0, 0, 200, GO).log_values
+    assert probes.mean() == pytest.approx(400 * np.log(7), abs=3)
+
+
 def test_the_order_that_learns_best_gets_most_of_the_effort_and_each_gets_a_trial():
     def trainer(start, gain):
         made = types.SimpleNamespace(spent=0)

@@ -38,14 +38,18 @@ class Graph(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Graph:
-        n, (ptr, variables, _, _) = model.n_variables, model.factors
-        arity = np.diff(ptr)
+        return cls.of_scopes(model.factors.scope_ptr, model.factors.scope_vars, model.domain_sizes)
+
+    @classmethod
+    def of_scopes(cls, ptr: Ints, variables: Ints, domain_sizes: Ints) -> Graph:
+        """From scopes that are laid out as in :class:`Tables`."""
+        n, arity = len(domain_sizes), np.diff(ptr)
         mates = np.repeat(arity, arity)
         slots = ranges(np.repeat(ptr[:-1], arity), mates)
         tails, heads = np.repeat(variables, mates), variables[slots]
         arcs = np.sort((tails * n + heads)[tails != heads])
         tails, heads = np.divmod(arcs[np.diff(arcs, prepend=-1) > 0], n)
-        return cls(offsets(np.bincount(tails, minlength=n)), heads, np.log(model.domain_sizes))
+        return cls(offsets(np.bincount(tails, minlength=n)), heads, np.log(domain_sizes))
 
 
 class Greedy(NamedTuple):

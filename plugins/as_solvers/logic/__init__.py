@@ -5,7 +5,8 @@ propagation). Its importance weight is an unbiased estimate of Z. A pilot first 
 descents seldom end in a conflict, and a proposal, so that their weights are even.
 
 Start at ``solver.py``. ``encoding.py`` turns the model into the clauses of ``formula.py``, ``search.py``
-and ``learner.py`` propagate and learn them, ``descents.py`` samples, and ``training.py`` is the pilot.
+and ``learner.py`` propagate and learn them, ``descents.py`` samples from ``proposal.py``, and
+``training.py`` is the pilot.
 """
 
 from .solver import solve

@@ -2,59 +2,21 @@
 
 import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import attrs
 import numpy as np
-from numpy.typing import NDArray
 
 import as_core
 from as_core import Flags, Floats, Keep
 
 from ..particles import Outcome, draw_each
 from .formula import Formula
+from .proposal import Descents, Proposal
 from .search import DONE, NONE, WORK, Search, assign, backtrack, exhausted, learn, propagate
-
-Float32s = NDArray[np.float32]
 
 BATCH = 32
 """The descents in one call of the kernel."""
-
-
-class Proposal(NamedTuple):
-    """Variable v is 1 with log odds ``bias[v] + weights[v] · (x − means)``, over the variables before it."""
-
-    bias: Float32s
-    weights: Float32s
-    means: Float32s
-    floor: float
-    """The least probability of a value, so that no solution is out of reach."""
-
-
-class Descents(NamedTuple):
-    """A batch of descents. The tables have a row for each, or just one row if only the weights are wanted."""
-
-    features: Float32s
-    """x − means."""
-    surprises: Float32s
-    """For each variable that was drawn, x less its probability of being 1; zero for the implied."""
-    log_weights: Floats
-    """The importance weight, apart from the formula's constant."""
-    log_solutions: Floats
-    """The weight of the solution that was reached, likewise."""
-
-    @classmethod
-    def empty(cls, count: int, rows: int, n: int) -> Descents:
-        features, surprises = np.zeros((2, rows, n), np.float32)
-        return cls(features, surprises, np.full(count, -np.inf), np.full(count, -np.inf))
-
-
-@as_core.kernel(fastmath={"reassoc", "contract"}, allocates=False)
-def _dot(a: Float32s, b: Float32s) -> np.float32:
-    total = np.float32(0)
-    for i in range(len(b)):
-        total += a[i] * b[i]
-    return total
 
 
 @as_core.kernel
@@ -66,11 +28,10 @@ def descend(
     A conflict gives a weight of zero. But a pilot, which allows some ``work``, learns a clause and goes on
     from where that applies, so its weights are only a guide. Returns how many it finished.
     """
-    (n, window), rows = proposal.weights.shape, len(out.features)
-    # By level: the variable that was drawn, and the log probability of all the draws up to there.
-    drawn, log_q = np.zeros(n + 1, np.int64), np.zeros(n + 1)
+    n, rows, at = len(proposal.bias), len(out.values), np.uint64
+    # By level: the variable that was drawn, its surprise, and the log probability of the draws up to there.
+    drawn, surprises, log_q = np.zeros(n + 1, np.int64), np.zeros(n + 1), np.zeros(n + 1)
     for row in range(len(out.log_weights)):
-        features, surprises = out.features[row % rows], out.surprises[row % rows]
         level, v = 0, 0
         backtrack(s, 0)
         out.log_weights[row] = out.log_solutions[row] = -np.inf
@@ -89,20 +50,26 @@ def descend(
                 v = drawn[level + 1]
                 continue
             while v < n and s.true[2 * v] | s.true[2 * v + 1]:
-                features[v], surprises[v] = s.true[2 * v + 1] - proposal.means[v], 0
                 v += 1
             if v == n:
-                total = 0.0
+                total, kept = 0.0, row % rows
                 for u in range(n):
-                    total += log_weights[2 * u + s.true[2 * u + 1]]
+                    total += log_weights[at(2 * u + s.true[2 * u + 1])]
+                    out.values[kept, u], out.levels[kept, u] = s.true[2 * u + 1], s.levels[u]
+                    out.surprises[kept, u] = 0
+                for choice in range(1, level + 1):
+                    out.surprises[kept, drawn[choice]] = surprises[choice]
                 out.log_weights[row], out.log_solutions[row] = total - log_q[level], total
                 break
-            odds = proposal.bias[v] + _dot(proposal.weights[v], features[: min(v, window)])
-            p = proposal.floor + (1 - 2 * proposal.floor) / (1 + np.exp(-np.float64(odds)))
+            odds = proposal.bias[v]
+            for k in range(at(proposal.ptr[v]), at(proposal.ptr[v + 1])):
+                false = 2 * proposal.neighbours[k]
+                odds += proposal.weights[k] * (np.int64(s.true[at(false + 1)]) - np.int64(s.true[at(false)]))
+            p = proposal.floor + (1 - 2 * proposal.floor) / (1 + np.exp(-odds))
             value = 1 if rng.random() < p else 0
             level += 1
             drawn[level], log_q[level] = v, log_q[level - 1] + np.log(p if value else 1 - p)
-            features[v], surprises[v] = value - proposal.means[v], value - p
+            surprises[level] = value - p
             assign(s, 2 * v + value, level, NONE)
             v += 1
         if 0 < work < s.cursors[WORK]:
@@ -140,7 +107,7 @@ class DescentSampler:
             if stop[0]:
                 break
             if keep:
-                solutions = out.features[: len(out.log_weights)] + self.proposal.means > 0.5
+                solutions = out.values[: len(out.log_weights)] > 0
                 log_weights = formula.log_constant + out.log_weights - math.log(self.size)
                 keep(formula.origin.assignments(solutions, generator), log_weights)
             log_sum = np.logaddexp.reduce(out.log_weights, initial=log_sum)

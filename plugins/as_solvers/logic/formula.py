@@ -4,8 +4,6 @@ Literal ``2v + b`` says that variable v is b. So ``literal >> 1`` is its variabl
 and ``literal ^ 1`` its negation.
 """
 
-import itertools
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -72,12 +70,10 @@ class Formula(NamedTuple):
         """The clauses of two literals, a row each."""
         return self.literals[self.clause_ptr[:-1][self.lengths == 2, None] + np.arange(2)]
 
-    def extended(self, clauses: Sequence[Sequence[int]]) -> Formula:
-        added = np.fromiter(itertools.chain.from_iterable(clauses), np.int64)
-        lengths = np.concatenate([self.lengths, [len(clause) for clause in clauses]])
-        return self._replace(
-            clause_ptr=as_core.offsets(lengths), literals=np.concatenate([self.literals, added])
-        )
+    def extended(self, lengths: Ints, literals: Ints) -> Formula:
+        """With more clauses, of these lengths, whose literals lie end to end."""
+        clause_ptr = np.append(self.clause_ptr, self.clause_ptr[-1] + lengths.cumsum())
+        return self._replace(clause_ptr=clause_ptr, literals=np.append(self.literals, literals))
 
     def undecided(self, true: NDArray[np.bool_]) -> NDArray[np.bool_]:
         """The entries of ``literals`` that are neither false nor in a satisfied clause."""

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 import as_core
-from as_core import Flags
+from as_core import Flags, Ints
 
 from .formula import Formula
 from .search import (
@@ -70,6 +70,16 @@ def find_backbone(s: Search, possible: Flags, work: int, stop: Flags) -> int:
     return FINISHED
 
 
+@as_core.kernel
+def _clause_starts(s: Search, place: int) -> Ints:
+    """Where each clause starts in the arena, from this one on."""
+    starts, count = np.empty((s.cursors[ARENA] - place) // HEADER + 1, np.int64), 0
+    while place < s.cursors[ARENA]:
+        starts[count], count = place, count + 1
+        place += HEADER + s.arena[place + LENGTH]
+    return starts[:count]
+
+
 class Learner:
     """A search that keeps its most useful clauses, and drops the others when it is tidied."""
 
@@ -83,19 +93,16 @@ class Learner:
     def tidy(self, limit: int) -> None:
         """Rebuild ``formula`` and ``search`` with the short clauses and at most ``limit`` others."""
         old, lengths = self.search, self._kept.lengths
-        first_learnt = (lengths[lengths > 2] + HEADER).sum()
-        arena, place = old.arena[first_learnt : old.cursors[ARENA]].tolist(), 0
-        short, long = [], []
-        while place < len(arena):
-            clause = arena[place + HEADER : place + HEADER + arena[place + LENGTH]]
-            if len(clause) <= 2:
-                short.append(clause)
-            else:
-                long.append(((arena[place + USES] + 1) / len(clause) ** 2, clause))
-            place += HEADER + len(clause)
-        long.sort(key=lambda pair: -pair[0])
-        self._kept = self._kept.extended(short)
-        fitting = int(np.cumsum([len(clause) for _, clause in long]).searchsorted(limit * _MEAN_LENGTH))
-        self.formula = self._kept.extended([clause for _, clause in long[: min(limit, fitting)]])
+        starts = _clause_starts(old, int((lengths[lengths > 2] + HEADER).sum()))
+        lengths, uses = (old.arena[starts + field].astype(np.int64) for field in (LENGTH, USES))
+
+        def adding(formula: Formula, clauses: Ints) -> Formula:
+            places = as_core.ranges(starts[clauses] + HEADER, lengths[clauses])
+            return formula.extended(lengths[clauses], old.arena[places].astype(np.int64))
+
+        long = np.flatnonzero(lengths > 2)
+        long = long[np.argsort(-(uses[long] + 1) / lengths[long] ** 2, kind="stable")[:limit]]
+        self._kept = adding(self._kept, np.flatnonzero(lengths <= 2))
+        self.formula = adding(self._kept, long[lengths[long].cumsum() < limit * _MEAN_LENGTH])
         self.search = Search.of(self.formula, _ROOM)
         self.search.phases[:], self.search.activity[:] = old.phases, old.activity / old.activity[-1]

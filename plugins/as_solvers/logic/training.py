@@ -7,6 +7,8 @@ variables, learning clauses and a proposal for each, and gives most of its effor
 import bisect
 import math
 from collections.abc import Iterator
+from statistics import fmean
+from typing import NamedTuple
 
 import attrs
 import numpy as np
@@ -14,10 +16,11 @@ import numpy as np
 import as_core
 from as_core import COSTS
 
-from .descents import BATCH, Descents, DescentSampler, Proposal, SettledSampler, descend
+from .descents import BATCH, DescentSampler, SettledSampler, descend
 from .encoding import Extent
 from .formula import Formula
 from .learner import INTERRUPTED, UNSATISFIABLE, Learner, find_backbone
+from .proposal import LONGEST_CLAUSE, MAX_LINKS, MAX_SHORTFALL, Descents, Student
 from .search import NONE, WORK, Search, propagate
 
 _STEP_WORK = 2_500_000  # clause visits, after which a step gives up
@@ -27,16 +30,8 @@ _BACKBONE_STEPS, _STEPS_AFTER_SOLUTION = 40, 2
 _ORDERS = 3
 _TRIAL_SHARE, _TRIAL_EFFORT = 0.1, 40  # each order gets this share of the effort, up to this much
 _KEPT_CLAUSES = 5_000
-_MAX_WEIGHTS = 1_000_000  # entries of the proposal's matrix, and of a batch's tables
-_MAX_BIAS = 10.0  # of a variable's own log odds, in the first proposal
-_MAX_PULL = 1.0  # on those odds, so that the pilot tries both values
-_MAX_SHORTFALL = 1e6  # a log weight further below its batch's best teaches no more, and may overflow
-_BIAS_RATE, _WEIGHT_RATE = 0.2, 0.004
-_FULL_RATE_UPDATES = 40  # after about this many, the rates start to fall
-_RECENT = 20  # the batches that a running mean spans
-_DAMPING = 0.1  # added to a mean squared gradient, so that a seldom drawn variable takes no huge step
-_DECAY = 0.998  # without it the proposal settles on some kinds of solution and forgets the others
-_MAX_FLOOR = 0.01
+_BATCH_ENTRIES = 1_000_000  # of each of a batch's tables
+_RECENT = 10  # the batches by which a trainer is judged
 _SETTLED_SPREAD = 0.2  # of the log weights, at which there is little left to learn
 
 
@@ -48,9 +43,10 @@ def rebuilding_seconds(extent: Extent) -> float:
 def pilot_bytes(extent: Extent, workers: int) -> int:
     """An upper estimate of the memory that the pilot takes, and later the workers' probes."""
     learnt = 40 << 20  # clauses, as Python lists while they are sorted
-    matrices = 4 * min(extent.variables * max(extent.variables, BATCH), _MAX_WEIGHTS) * (3 * _ORDERS + 6)
+    batches = 24 * _ORDERS * min(extent.variables * BATCH, max(_BATCH_ENTRIES, 2 * extent.variables))
+    proposals = (48 + 24 * _ORDERS) * (min(LONGEST_CLAUSE * extent.literals, MAX_LINKS) + extent.variables)
     search = 6 * extent.items + 80 * extent.variables + (2 << 20)
-    return learnt + matrices + 12 * extent.formula_bytes + (_ORDERS + workers) * search
+    return learnt + batches + proposals + 12 * extent.formula_bytes + (_ORDERS + workers) * search
 
 
 @attrs.define
@@ -75,39 +71,41 @@ class Effort:
         return units
 
 
+class _Progress(NamedTuple):
+    """Of one batch."""
+
+    spent: int
+    """The trainer's effort by then."""
+    mean: float
+    """Of the log weights. It rises to ln Z as the trainer learns."""
+    spread: float
+
+
 class _Trainer:
     """Learns the clauses that keep descents alive, and a proposal that evens out their weights."""
 
     def __init__(self, formula: Formula, rng: as_core.Stream) -> None:
-        n = formula.n_variables
-        # To begin with, avoid the values that would force many later variables.
-        pulls = np.log1p(np.bincount(np.minimum(*formula.pairs.T), minlength=2 * n))
-        pull = (pulls[1::2] - pulls[::2]).clip(-_MAX_PULL, _MAX_PULL)
-        bias = (formula.log_odds.clip(-_MAX_BIAS, _MAX_BIAS) + pull).astype(np.float32)
-        weights = np.zeros((n, min(n, _MAX_WEIGHTS // n)), np.float32)
-        self._proposal = Proposal(bias, weights, np.full(n, 0.5, np.float32), _MAX_FLOOR)
-        rows = max(2, min(BATCH, _MAX_WEIGHTS // n))
-        self._learner, self._rng, self._out = Learner(formula), rng, Descents.empty(rows, rows, n)
-        self._squares = np.zeros(n, np.float32)
-        self.history: list[tuple[float, float]] = []
-        """The mean and the spread of each batch's log weights. The mean rises to ln Z as it learns."""
+        rows = max(2, min(BATCH, _BATCH_ENTRIES // formula.n_variables))
+        self._learner, self._student, self._rng = Learner(formula), Student(formula), rng
+        self._out = Descents.empty(rows, rows, formula.n_variables)
+        self.history: list[_Progress] = []
         self.log_heaviest = -math.inf
         """The weight of the best solution that it has met."""
         self.spent = 0
-        self._spent_by: list[int] = []  # at each entry of the history
 
     def recent(self, spent: float = math.inf) -> tuple[float, float]:
-        """The mean of the latest history, as it was after so much effort."""
-        end = bisect.bisect_right(self._spent_by, spent)
-        latest = self.history[max(end // 2, end - _RECENT) : end]
-        return tuple(np.mean(latest, axis=0)) if latest else (-math.inf, math.inf)
+        """The mean and the spread in the latest history, as it was after so much effort."""
+        end = bisect.bisect_right(self.history, spent, key=lambda batch: batch.spent)
+        if not (latest := self.history[max(end // 2, end - _RECENT) : end]):
+            return -math.inf, math.inf
+        return fmean([batch.mean for batch in latest]), fmean([batch.spread for batch in latest])
 
     def step(self, effort: Effort) -> None:
         search, formula = self._learner.search, self._learner.formula
         before, stop = search.cursors[WORK], effort.budget.stop
         work = min(_STEP_WORK, (2 + self.spent) * _EFFORT_WORK)  # a bad order shows itself at little cost
         count = descend(
-            search, self._proposal, formula.log_weights, self._out, before + work, self._rng, stop
+            search, self._student.proposal, formula.log_weights, self._out, before + work, self._rng, stop
         )
         self.spent += effort.charge(search.cursors[WORK] - before)
         if stop[0]:
@@ -119,36 +117,14 @@ class _Trainer:
         log_heaviest = formula.log_constant + batch.log_solutions.max(initial=-math.inf)
         self.log_heaviest = max(self.log_heaviest, float(log_heaviest))
         if count > 1 and np.isfinite(batch.log_weights).all():
-            logs = np.maximum(batch.log_weights - batch.log_weights.max(), -_MAX_SHORTFALL)
             # Conflicts flatter a pilot's weights but kill a probe's descents, so a short batch counts less.
-            self.history.append((batch.log_weights.max() + logs.mean() + math.log(finished), logs.std()))
-            self._spent_by.append(self.spent)
-            self._update(batch._replace(log_weights=logs))
-
-    def _update(self, batch: Descents) -> None:
-        """A step of RMSProp on the likelihood of the descents, by their weights. Uneven weights are
-        tempered, which makes it a policy gradient."""
-        bias, weights, means, _ = self._proposal
-        logs, updates = batch.log_weights, len(self.history)
-        tempered = np.exp(logs / max(1, -np.median(logs)))  # a few very light descents must not set the scale
-        gradients = batch.surprises * (tempered / tempered.mean() - 1).astype(np.float32)[:, None]
-        self._squares += max(1 / updates, 1 / _RECENT) * (np.square(gradients).sum(axis=0) - self._squares)
-        drawn = np.flatnonzero(gradients.any(axis=0))
-        steps = gradients[:, drawn] / np.sqrt(
-            (self._squares[drawn] + _DAMPING) * (1 + updates / _FULL_RATE_UPDATES)
-        )
-        bias[drawn] += _BIAS_RATE * steps.sum(axis=0)
-        weights[drawn] += _WEIGHT_RATE * steps.T @ batch.features[:, : weights.shape[1]]
-        bias *= _DECAY
-        weights *= _DECAY
-        means += batch.features.mean(axis=0) / updates
-        # The floor keeps neglected solutions in view, at the price of about one stray value a descent.
-        floor = min(_MAX_FLOOR, 0.5 * len(logs) / max(1, int(np.count_nonzero(batch.surprises))))
-        self._proposal = self._proposal._replace(floor=floor)
+            logs = np.maximum(batch.log_weights, batch.log_weights.max() - MAX_SHORTFALL)
+            self.history.append(_Progress(self.spent, logs.mean() + math.log(finished), logs.std()))
+            self._student.learn(batch._replace(log_weights=logs))
 
     def sampler(self) -> DescentSampler:
         self._learner.tidy(2 * _KEPT_CLAUSES)
-        return DescentSampler(self._learner.formula, Search.of(self._learner.formula), self._proposal)
+        return DescentSampler(self._learner.formula, Search.of(self._learner.formula), self._student.proposal)
 
 
 def _without_backbone(formula: Formula, effort: Effort) -> Formula | None:
