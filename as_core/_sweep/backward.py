@@ -22,49 +22,59 @@ from .workspace import Record, Workspace
 def _add_marginals(plan: Plan, work: Workspace, record: Record, weight: float) -> None:
     """Move the mean marginals towards this probe's, which has this share of the total weight.
 
-    The weight flows from the last level to the first: ``later`` and ``earlier`` hold each node's part of it.
+    The weight flows from the last level to the first: from each node to its slot, from a slot to the children
+    that were added up in it, and from those to their parents.
     """
-    later, earlier, at = raw(work.q), raw(work.live_q), len(record.marginals)
-    later[0] = weight
+    nodes, children, at = raw(work.q), raw(work.slot_q), len(record.marginals)
+    source, target, share = raw(record.source), raw(record.target), raw(record.share)
+    nodes[0] = weight
     for k in range(len(plan.levels) - 1, -1, -1):
         size, first = plan.levels[k].size, record.level_ptr[k]
-        n, at = (record.level_ptr[k + 1] - first) // size, at - size
-        successor, share = raw(record.successor[first:]), raw(record.share[first:])
+        n, at = first - record.level_ptr[k - 1] if k else 1, at - size
+        # The slots of a leaf are its ancestors', so they are kept apart from its children's.
+        slots = raw(work.slot_q[plan.levels[k].leaf * len(work.slot_q) // 2 :])
+        survivors = raw(record.survivors[first:])
+        for slot in range(record.slots[k]):
+            slots[slot] = 0.0
+        for j in range(record.level_ptr[k + 1] - first):
+            slots[survivors[j]] = nodes[j]
+        for part in range(record.share_ptr[k], record.share_ptr[k + 1]):
+            children[source[part]] = slots[target[part]] * share[part]
         for i in range(n):
-            earlier[i] = 0.0
+            nodes[i] = 0.0
         for x in range(size):
             total = 0.0
             for i in range(n):
-                node = successor[i * size + x]
-                mass = later[max(node, 0)] * share[i * size + x] * (node >= 0)
-                earlier[i] += mass
-                total += mass
+                nodes[i] += children[i * size + x]
+                total += children[i * size + x]
             record.marginals[at + x] = record.marginals[at + x] * (1 - weight) + total
-        later, earlier = earlier, later
 
 
 @out_of_line
 def _trace(plan: Plan, work: Workspace, record: Record, samples: Any, rows: Ints, nodes: Ints) -> None:
     """Draw a configuration into each of these rows of the samples. ``nodes`` holds where each has got to.
 
-    At each level, ``head`` and ``following`` are linked lists of the children that went into each node.
+    At each level, ``head`` and ``following`` are linked lists of the children that were added up in a slot.
     """
-    head, following = raw(work.scratch), raw(work.live_node)
+    head, following = raw(work.picks), raw(work.live_node)
     for j in range(len(rows)):
         nodes[j] = 0
     for k in range(len(plan.levels) - 1, -1, -1):
-        size, first = plan.levels[k].size, record.level_ptr[k]
-        successor, share = raw(record.successor[first:]), raw(record.share[first:])
-        for slot in range(record.level_ptr[k + 1] - first):
-            head[max(successor[slot], 0)] = -1
-        for slot in range(record.level_ptr[k + 1] - first):
-            if successor[slot] >= 0 and share[slot] > 0:
-                following[slot], head[successor[slot]] = head[successor[slot]], slot
+        size, first = plan.levels[k].size, record.share_ptr[k]
+        target, share = raw(record.target[first:]), raw(record.share[first:])
+        for slot in range(record.slots[k]):
+            head[slot] = -1
+        for part in range(record.share_ptr[k + 1] - first):
+            if share[part] > 0:
+                following[part], head[target[part]] = head[target[part]], part
         for j in range(len(rows)):
-            slot = head[nodes[j]]
-            point = uniform_at(stream_key(work.draws[0], rows[j] * len(plan.levels) + k))
-            while following[slot] >= 0 and point >= share[slot]:
-                point, slot = point - share[slot], following[slot]
+            slot = record.survivors[record.level_ptr[k] + raw(nodes)[j]]
+            part = head[slot]
+            if part >= 0:
+                point = uniform_at(stream_key(work.draws[0], rows[j] * len(plan.levels) + k))
+                while following[part] >= 0 and point >= share[part]:
+                    point, part = point - share[part], following[part]
+                slot = record.source[first + part]
             nodes[j], samples[rows[j], k] = slot // size, slot % size
 
 

@@ -1,4 +1,4 @@
-"""Noting what becomes of each generated node, for the backward pass."""
+"""Noting which children were added together and which survived, for the backward pass."""
 
 import math
 
@@ -12,35 +12,32 @@ from .workspace import TRAIL, Record, Workspace
 def record_shares(
     work: Workspace, record: Record, k: int, n: int, size: int, leaf: bool, added: bool
 ) -> None:
-    """Note the slot that each child went to; ``record_survivors`` turns slots into nodes.
+    """Note each child's share of the sum that it went into. A group's first node is noted last.
 
     ``added`` says that ``add_up`` has run, and left the children as they were in the upper half of the slots.
     """
-    half, at = len(work.slot_q) // 2, record.level_ptr[k]
-    q, trail = raw(work.slot_q), raw(work.slot_columns[TRAIL])
-    record.level_ptr[k + 1] = at + n * size
-    successor, share = raw(record.successor[at:]), raw(record.share[at:])
-    for i in range(n):
-        for x in range(size):
-            slot = target = i * size + x
-            share[slot] = 1.0
-            if added:
-                target = raw(work.group)[i] if leaf else raw(work.group)[i] * size + x
-                share[slot] = q[half + slot] / q[target] if q[half + slot] > 0 else 0.0
-                if work.state[0].trailing and share[slot] > 0:
-                    share[slot] *= math.exp(trail[half + slot] - trail[target])
-            successor[slot] = target
+    half, at, group = len(work.slot_q) // 2, record.share_ptr[k], raw(work.group)
+    q, trail, joined = raw(work.slot_q), raw(work.slot_columns[TRAIL]), raw(work.scratch)
+    for i in range(n * added):
+        joined[i] = leaf or group[i] != i
+    for i in range(n * added - 1, -1, -1):
+        if joined[i]:
+            joined[group[i]] = True
+            for x in range(size):
+                slot, target = i * size + x, group[i] if leaf else group[i] * size + x
+                share = q[half + slot] / q[target] if q[half + slot] > 0 else 0.0
+                if work.state[0].trailing and share > 0:
+                    share *= math.exp(trail[half + slot] - trail[target])
+                raw(record.source)[at], raw(record.target)[at], raw(record.share)[at] = slot, target, share
+                at += 1
+    record.share_ptr[k + 1] = at
 
 
 @out_of_line
 def record_survivors(work: Workspace, record: Record, k: int, count: int) -> None:
-    """Replace each slot noted at this level by the node of the next frontier that it became, or by −1."""
-    state, node, became = work.state[0], raw(work.live_node), raw(work.sort.spare_order)
-    for slot in range(state.n * state.size):
-        became[slot] = -1
+    """Note the slot of each node of the next frontier."""
+    state, node, picks = work.state[0], raw(work.live_node), raw(work.picks)
+    survivors, size = raw(record.survivors[record.level_ptr[k] :]), state.size
     for j in range(count):
-        picked = node[raw(work.picks)[j]]
-        became[slot_of(picked, state.size)] = j
-    successor = raw(record.successor)
-    for at in range(record.level_ptr[k], record.level_ptr[k + 1]):
-        successor[at] = became[successor[at]]
+        survivors[j] = slot_of(node[picks[j]], size)
+    record.level_ptr[k + 1], record.slots[k] = record.level_ptr[k] + count, state.n * size

@@ -42,13 +42,18 @@ STAGGER = 24  # entries added to a row, so that rows whose length is a power of 
 
 
 class Record(NamedTuple):
-    """What became of every generated node, level after level; empty unless a probe is being recorded."""
+    """What became of the children, level after level; empty unless a probe is being recorded."""
 
     level_ptr: Ints
-    successor: Any
-    """The node of the next frontier that it became, merged into or was summed into; −1 if none."""
+    survivors: Any
+    """The slot that each node of the next frontier came from."""
+    slots: Ints
+    """How many there were at each level. At a leaf, they are the ancestors'."""
+    share_ptr: Ints
+    source: Any
+    target: Any
     share: Floats
-    """Its share of that node's q."""
+    """For each child that merged or was summed at a leaf: its slot, that of the sum, and its share of that."""
     log_total: Floats
     """One number: the log of the sum of the probes so far."""
     marginals: Floats
@@ -137,7 +142,7 @@ def bytes_per_state(plan: Plan, record: bool) -> int:
     sizes, words = plan.levels["size"], plan.keep.shape[1]
     per_child = 168 + 4 * context + 8 * words * (context > 0)
     per_node = 2 * open_branches * 8 * (words + N_COLUMNS + 1) + 48  # its frames, and the arrays beside them
-    recorded = (4 + 8) * int(sizes.sum()) * record  # a successor and a share for each child of each level
+    recorded = (4 * len(sizes) + 16 * int(sizes.sum())) * record  # at worst, every child has a share
     return per_node + per_child * int(sizes.max()) + recorded
 
 
@@ -171,9 +176,14 @@ def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Works
         np.empty(context * children, np.int32),
     )
     recording, values = any(wanted), int(plan.levels["size"].sum())
+    ends = recording * (len(plan.levels) + 1)
     record = Record(
-        level_ptr=np.zeros(recording * (len(plan.levels) + 1), np.int64),
-        successor=np.empty(recording * n_abs * values, np.int32),
+        level_ptr=np.zeros(ends, np.int64),
+        survivors=np.empty(ends * n_abs, np.int32),
+        slots=np.zeros(ends, np.int64),
+        share_ptr=np.zeros(ends, np.int64),
+        source=np.empty(recording * n_abs * values, np.int32),
+        target=np.empty(recording * n_abs * values, np.int32),
         share=np.empty(recording * n_abs * values),
         log_total=np.full(1, -np.inf),
         marginals=np.zeros(wanted.marginals * values),
