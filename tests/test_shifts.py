@@ -19,7 +19,9 @@ def test_the_model_is_left_as_it_is(seed):
     logs, sizes = log_joint(model), model.domain_sizes
     rows = np.argwhere(logs > -np.inf).copy(order="C")
     assume(len(rows))
-    shifts = Shifts(model.factors, sizes, np.concatenate([np.arange(size) for size in sizes]), offsets(sizes))
+    shifts = Shifts.of(
+        model.factors, sizes, np.concatenate([np.arange(size) for size in sizes]), offsets(sizes)
+    )
     after = np.zeros(logs.shape)
     for moved, log_weights in shifts.spread(rows, logs[tuple(rows.T)]):
         np.add.at(after, tuple(moved.T), np.exp(log_weights))

@@ -78,7 +78,7 @@ class Posterior:
     @property
     def shifts(self) -> Shifts:
         model = self.prepared.model
-        return Shifts(model.factors, model.domain_sizes, self.kept, self.starts)
+        return Shifts.of(model.factors, model.domain_sizes, self.kept, self.starts)
 
     @property
     def forced(self) -> bool:

@@ -28,37 +28,39 @@ class Shifts(NamedTuple):
     domain_sizes: Ints
     kept: Ints
     starts: Ints
+    size: int
+    """The number of values of the variables that move."""
+
+    @classmethod
+    def of(cls, factors: Tables, domain_sizes: Ints, kept: Ints, starts: Ints) -> Shifts:
+        """Those of the commonest size move."""
+        sizes = np.diff(starts)
+        counts = np.bincount(sizes[(sizes > 1) & (sizes <= MOST_SHIFTS)], minlength=2)
+        return cls(factors, domain_sizes, kept, starts, max(1, int(counts.argmax())))
 
     def spread(self, rows: Ints, log_weights: Floats) -> Iterator[tuple[Ints, Floats]]:
         """For each shift that any weight goes to, the shifted rows and their log weights."""
-        sizes = np.diff(self.starts)
-        counts = np.bincount(sizes[(sizes > 1) & (sizes <= MOST_SHIFTS)], minlength=2)
-        d = max(1, int(counts.argmax()))  # the commonest size
-        moving, log_ratios = sizes == d, np.zeros((d, len(rows)))
-
-        def shifted(block: Ints, k: int) -> Ints:
-            return np.where(moving, (block + k) % d, block) if k else block
-
+        d, moving = self.size, np.diff(self.starts) == self.size
+        log_ratios, moved = np.zeros((d, len(rows))), [rows]
         for k in range(1, d):
-            _log_ratios(self, rows, k, d, log_ratios[k])
+            moved.append(np.where(moving, (rows + k) % d, rows))
+            _log_ratios(self, rows, moved[k], log_ratios[k])
         for k, logs in enumerate(log_weights + log_ratios - np.logaddexp.reduce(log_ratios)):
             if (live := logs > -math.inf).any():
-                yield shifted(rows[live], k), logs[live]
+                yield moved[k][live], logs[live]
 
 
 @kernel(allocates=False)
-def _log_ratios(shifts: Shifts, rows: Ints, shift: int, d: int, out: Floats) -> None:
+def _log_ratios(shifts: Shifts, rows: Ints, moved: Ints, out: Floats) -> None:
     """The log of the model's weight of each row after a shift, over its weight before."""
-    factors, sizes, kept, starts = shifts
+    factors, sizes, kept, starts, _ = shifts
     for p in range(len(rows)):
         total = 0.0
         for i in range(len(factors.scope_ptr) - 1):
             own = other = 0
             for k in range(factors.scope_ptr[i], factors.scope_ptr[i + 1]):
                 v = factors.scope_vars[k]
-                x = y = rows[p, v]
-                if starts[v + 1] - starts[v] == d:
-                    y = x + shift - d * (x + shift >= d)
+                x, y = rows[p, v], moved[p, v]
                 own, other = own * sizes[v] + kept[starts[v] + x], other * sizes[v] + kept[starts[v] + y]
             first = factors.table_ptr[i]
             total += factors.log_values[first + other] - factors.log_values[first + own]

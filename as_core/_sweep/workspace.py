@@ -53,7 +53,7 @@ class Record(NamedTuple):
     source: Any
     target: Any
     share: Floats
-    """For each child that merged or was summed at a leaf: its slot, that of the sum, and its share of that."""
+    """For each child that merged or was summed at a leaf: its slot, that of the sum, and its share of it."""
     log_total: Floats
     """One number: the log of the sum of the probes so far."""
     marginals: Floats

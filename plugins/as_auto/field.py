@@ -34,6 +34,8 @@ class Field:
     """Without their samplers. Their pilots are still evidence of ln Z."""
     solved: Entrant | None = None
     """One that turned out exact, which ends the race."""
+    sweeps_unchecked: bool = False
+    """Whether the model is dense, and the solver that would find the modes that a sweep misses never ran."""
 
     @property
     def leader(self) -> Entrant | None:
@@ -130,15 +132,15 @@ class Field:
                 self._drop(entrant)
         self.running = [entrant for entrant in self.running if entrant in kept]
 
-    def winner(self, *, doubt_sweeps: bool = False) -> Entrant | None:
+    def winner(self) -> Entrant | None:
         """At its final size. If a third party has a hand in it, a built-in one is kept in reserve."""
         if (leader := self.leader) is None:
             return self.solved
         built_in = next((entrant for entrant in self.running if not entrant.solution.third_parties), leader)
-        reserve = None if built_in is leader else self._sized(built_in, doubt_sweeps)
-        return attrs.evolve(self._sized(leader, doubt_sweeps), reserve=reserve)
+        reserve = None if built_in is leader else self._sized(built_in)
+        return attrs.evolve(self._sized(leader), reserve=reserve)
 
-    def _sized(self, entrant: Entrant, doubt_sweeps: bool) -> Entrant:
+    def _sized(self, entrant: Entrant) -> Entrant:
         steward, rivals = self.steward, [e for e in [*self.running, *self.dropped] if e is not entrant]
         if not steward.settled or steward.settings.n_abs:  # or else one probe like the pilots will do
             entrant = sized(entrant, self.floor, steward.settings, steward.paced(self.budget), steward.query)
@@ -152,7 +154,7 @@ class Field:
             for rival in self.running
             if rival.solver.general and rival.solver is not entrant.solver
         )
-        doubtful |= doubt_sweeps and entrant.solver.sweeps
+        doubtful |= self.sweeps_unchecked and entrant.solver.sweeps
         solution = attrs.evolve(
             entrant.solution, log_pilots=entrant.log_values, log_rival=log_rival, doubtful=doubtful
         )

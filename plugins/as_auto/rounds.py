@@ -11,6 +11,7 @@ from as_core import Budget, Solver
 from .field import Field
 from .pilots import FEW_PROBES, UNEVEN_VARIANCE, Entrant, pilot, retimed, widened
 from .schedule import (
+    CHALLENGE,
     FAVOURITES_FIRST,
     FINAL,
     FIRST,
@@ -19,6 +20,7 @@ from .schedule import (
     RESTART,
     SECOND,
     SPECIALISTS_FIRST,
+    TIMING,
     Round,
     Schedule,
 )
@@ -39,9 +41,6 @@ WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
 NEAR_MISS, HOPELESS_LOSS = 0.8, 20.0  # a dead entrant of this reach may well beat a leader of this loss
-CHALLENGE_SHARE = 0.08
-# For one wide probe of the winner. A short run's pilots are mostly overhead, so it spends more on this.
-TIMING_SHARE, LEAST_TIMING_SECONDS, MOST_TIMING_SHARE = 0.02, 0.05, 0.15
 
 RESTARTS_SHARE = 0.4
 PATIENCE = 6  # restarts in a row that gain nothing
@@ -60,9 +59,9 @@ class Rounds:
         self.steward, self.budget, self.field = steward, budget, Field(steward, budget)
         self.solvers = [solver for solver in steward.solvers if solver.sampled]
         self.schedule = Schedule.of(steward.simplified.model)
-        self.openings = {solver.name: self._variants(solver)[0] for solver in self.solvers}
-        """Each solver's variants for the first round."""
-        entries = [(solver, variant) for solver in self.solvers for variant in self.openings[solver.name]]
+        self.variants = {solver.name: self._variants(solver) for solver in self.solvers}
+        """Each solver's variants for the first round, and then its lists of changes to the best of those."""
+        entries = [(solver, variant) for solver in self.solvers for variant in self.variants[solver.name][0]]
         self.waiting = [(*entry, 0.0) for entry in sorted(entries, key=self._turn)]
         """Those that have not been set up yet, each with the seconds that it has found too few."""
         self.alone = len(self.waiting) == 1 and not self.solvers[0].variants
@@ -97,14 +96,13 @@ class Rounds:
 
     def finish(self) -> Entrant | None:
         """The winner at its final size."""
-        field, left = self.field, self.budget.left()
-        seconds = max(TIMING_SHARE * left, min(LEAST_TIMING_SECONDS, MOST_TIMING_SHARE * left))
+        field, seconds = self.field, TIMING.of(self.budget.left())
         if self.budget.timed and field.leader and not (self.steward.settings.n_abs or self.steward.settled):
             timed = self.steward.piloted(field.leader, self.budget, seconds, retimed) or field.leader
             field.running[0], field.solved = timed, None if timed.solution.log_z is None else timed
-        # On a dense model, a sweep may miss a mode that the favourite would have found.
-        unheard = any(solver.general and self.schedule.favours(solver) for solver, *_ in self.waiting)
-        return field.winner(doubt_sweeps=unheard and not self.schedule.sparse)
+        waiting = [solver for solver, *_ in self.waiting if not as_core.registry().third_parties(solver)]
+        field.sweeps_unchecked = not self.schedule.sparse and any(s.general and not s.sweeps for s in waiting)
+        return field.winner()
 
     def _variants(self, solver: Solver) -> Sequence[Sequence[Variant]]:
         with as_core.blaming(solver):
@@ -112,7 +110,7 @@ class Rounds:
             return solver.variants(model, settings) if solver.variants else [[{}]]
 
     def _leads_its_solver(self, entry: Entry) -> bool:
-        return entry[1] is self.openings[entry[0].name][0]
+        return entry[1] is self.variants[entry[0].name][0][0]
 
     def _turn(self, entry: Entry) -> tuple[bool, ...]:
         """Built-in solvers go first, for their bounds. Of those, the specialists do, and then each solver's
@@ -178,7 +176,7 @@ class Rounds:
     def _piloted(self, entrant: Entrant, round_: Round, former: Entrant | None = None) -> Entrant | None:
         """After a long set-up, a sweep whose narrow pilots die gets wide ones, which may well live."""
         how = functools.partial(pilot, former=former)
-        seconds = self.schedule.pilot(round_, self.budget.left())
+        seconds = round_.pilot.of(self.budget.left())
         piloted = self.steward.piloted(entrant, self.budget, seconds, how)
         if round_ is LONG_FINAL and piloted and piloted.solver.sweeps and not len(piloted.live):
             return self._widened(piloted)
@@ -186,14 +184,14 @@ class Rounds:
 
     def _widened(self, entrant: Entrant) -> Entrant:
         """As a few wide probes show it, if those lie higher. So few say little else."""
-        wide = self.steward.piloted(entrant, self.budget, CHALLENGE_SHARE * self.budget.left(), widened)
+        wide = self.steward.piloted(entrant, self.budget, CHALLENGE.of(self.budget.left()), widened)
         return wide if wide and wide.typical > entrant.typical else entrant
 
     def _admit(self, round_: Round) -> None:
         """Offer this round's time to those that are waiting."""
         queue, self.waiting = self.waiting, []
         while queue:
-            batch = list[Entry]()
+            batch, offers = list[Entry](), []
             while queue and len(batch) < self.lanes:
                 solver, variant, too_few = queue.pop(0)
                 entered = sum(entrant.solver is solver for entrant in self.field.running)
@@ -208,14 +206,14 @@ class Rounds:
                     self.waiting.append((solver, variant, too_few))
                 else:
                     batch.append((solver, variant))
-            offers = [self._offer(self._own_round(entry, round_)) for entry in batch]
+                    offers.append(offer)
             for entry, offer, entrant in zip(batch, offers, self._entered(batch, round_), strict=True):
                 self.field.join(entrant)
                 self.waiting += [] if entrant else [(*entry, offer)]
 
     def _vary(self, solver: Solver) -> None:
         """Try each of a solver's later variants on top of its best, while there is time and need."""
-        first, *later = self._variants(solver)
+        first, *later = self.variants[solver.name]
         for changes in later:
             for best in [entrant for entrant in self.field.running if entrant.solver is solver][:1]:
                 variants = [{**best.variant, **change} for change in changes]

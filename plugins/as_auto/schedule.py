@@ -6,28 +6,44 @@ import numpy as np
 
 from as_core import COSTS, Model, Solver
 
+MOST_RAISED = 0.36
+
+
+class Share(NamedTuple):
+    """Of the time left. In a short run it is raised to so many seconds, but not beyond a larger share."""
+
+    usual: float
+    least_seconds: float = 0.0
+    most: float = MOST_RAISED
+
+    def of(self, left: float, least_seconds: float = 0.0) -> float:
+        return max(self.usual * left, min(max(self.least_seconds, least_seconds), self.most * left))
+
 
 class Round(NamedTuple):
-    set_up: float
-    pilot: float
-    """The shares of the time left that an entrant gets."""
-    least: float = 0.0
-    """The seconds that a set-up gets even in a short run. A shorter one says little of what it can do."""
+    """The time that an entrant gets."""
+
+    set_up: Share
+    pilot: Share
     last_chance: bool = False
     """Whether it is only for solvers that are not in the field, until one is promising."""
 
 
-FIRST, SECOND, FINAL = Round(0.02, 0.01), Round(0.055, 0.025), Round(0.22, 0.03)
-LONG_FINAL = Round(0.5, 0.03)  # for a leader that would otherwise end poor or in doubt
-LAST_CHANCE = Round(0.6, 0.1, last_chance=True)
-RESTART = Round(0.04, 0.01)
-SPECIALISTS_FIRST = Round(0.08, 0.025)  # for a solver that is not general, and seldom accepts a model
-FAVOURITES_FIRST = FIRST._replace(least=0.4)  # in a short run, it may get no other set-up
-MOST_RAISED = 0.36  # of the time left: no offer is raised beyond it
+FIRST = Round(Share(0.02), Share(0.01))
+SPECIALISTS_FIRST = Round(Share(0.08), Share(0.025))  # for a solver that is not general, and seldom accepts
+# In a short run the favourite may get no other set-up, and a shorter one says little of what it can do.
+FAVOURITES_FIRST = Round(Share(0.02, 0.4), Share(0.01, 0.08, most=0.07))
+SECOND = Round(Share(0.055), Share(0.025))
+RESTART = Round(Share(0.04), Share(0.01))
+FINAL = Round(Share(0.22), Share(0.03))
+LONG_FINAL = Round(Share(0.5), Share(0.03))  # for a leader that would otherwise end poor or in doubt
+LAST_CHANCE = Round(Share(0.6), Share(0.1), last_chance=True)
+CHALLENGE = Share(0.08)  # for a few wide probes
+TIMING = Share(0.02, 0.05, most=0.15)  # for one wide probe of the winner, whose pilots may be mostly overhead
+
 # No set-up is offered less than so many steps of sorting for each variable and each place in a scope, and so
 # many passes over the tables.
 LEAST_STEPS, LEAST_PASSES = 40, 3
-PILOT_PER_LEAST = 0.2
 SPARSE_BITS = 12
 
 
@@ -60,7 +76,4 @@ class Schedule(NamedTuple):
 
     def offer(self, round_: Round, left: float) -> float:
         """The seconds for a set-up, out of those that are left."""
-        return max(round_.set_up * left, min(max(self.least_seconds, round_.least), MOST_RAISED * left))
-
-    def pilot(self, round_: Round, left: float) -> float:
-        return max(round_.pilot * left, PILOT_PER_LEAST * min(round_.least, MOST_RAISED * left))
+        return round_.set_up.of(left, self.least_seconds)
