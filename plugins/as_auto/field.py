@@ -35,7 +35,7 @@ class Field:
     solved: Entrant | None = None
     """One that turned out exact, which ends the race."""
     sweeps_unchecked: bool = False
-    """Whether the model is dense, and the solver that would find the modes that a sweep misses never ran."""
+    """Whether the model is dense, and no solver that would find the modes that a sweep misses has run."""
 
     @property
     def leader(self) -> Entrant | None:

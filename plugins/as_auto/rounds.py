@@ -100,8 +100,11 @@ class Rounds:
         if self.budget.timed and field.leader and not (self.steward.settings.n_abs or self.steward.settled):
             timed = self.steward.piloted(field.leader, self.budget, seconds, retimed) or field.leader
             field.running[0], field.solved = timed, None if timed.solution.log_z is None else timed
-        waiting = [solver for solver, *_ in self.waiting if not as_core.registry().third_parties(solver)]
-        field.sweeps_unchecked = not self.schedule.sparse and any(s.general and not s.sweeps for s in waiting)
+        entered = [entrant.solver for entrant in (*field.running, *field.dropped)]
+        able, tried = (
+            any(s.general and not s.sweeps for s in solvers) for solvers in (self.solvers, entered)
+        )
+        field.sweeps_unchecked = able and not tried and not self.schedule.sparse
         return field.winner()
 
     def _variants(self, solver: Solver) -> Sequence[Sequence[Variant]]:
@@ -223,10 +226,12 @@ class Rounds:
                         for entrant in self._entered(batch, FIRST):
                             self.field.join(entrant)
 
+    def _gains_from(self, round_: Round, entrant: Entrant) -> bool:
+        return self._offer(round_) > WORTHWHILE_GROWTH * entrant.set_up_seconds
+
     def _advance(self, batch: list[Entrant], round_: Round, *, pilot_again: bool = False) -> None:
         """Set entrants up again, if that would be with enough more time."""
-        offer = 0.0 if self.field.reaches(SETTLED) else self._offer(round_)
-        renewed = [old for old in batch if offer > WORTHWHILE_GROWTH * old.set_up_seconds]
+        renewed = [old for old in batch if self._gains_from(round_, old) and not self.field.reaches(SETTLED)]
         entered = self._entered([(old.solver, old.variant) for old in renewed], round_, renewed)
         successors = dict(zip(renewed, entered, strict=True))
         for old in batch:
@@ -248,6 +253,8 @@ class Rounds:
         hopeful = sorted(field.running, key=lambda e: -e.reach - SPECIALISTS_LEAD * (not e.solver.general))
         for batch in self._batches(hopeful):
             if field.leader and not len(field.leader.live):
+                if batch[0].reach > NEAR_MISS and not self._gains_from(LONG_FINAL, batch[0]):
+                    return  # the little time that is left is better spent on its wide probes
                 self._advance(batch, LONG_FINAL)
         if field.leader and field.leader.loss(field.floor) > HOPELESS_LOSS:
             near_misses = [e for e in field.running if not len(e.live) and e.reach > NEAR_MISS]
