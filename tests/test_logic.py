@@ -71,6 +71,28 @@ def test_probes_are_unbiased(model, size, effort):
     assert -np.inf < probes.log_best <= brute_force(model)
 
 
+@pytest.mark.parametrize("effort", [0, 30])
+@pytest.mark.parametrize("model", [constraints(1), three_sat(3, 14, 45)])
+def test_probes_and_their_assignments_are_unbiased_with_a_resampling_after_every_variable(model, effort):
+    sampler = solve(model, effort=effort).sampler
+    sampler = attrs.evolve(sampler, ends=tuple(range(1, sampler.formula.n_variables)), size=6)
+    log_z, firsts = brute_force(model), []
+
+    def keep(values, log_weights):
+        firsts.append(np.exp(log_weights - log_z) @ (values[:, 1] == 0))
+
+    ratios = np.exp(sampler.draw(1, 0, 1500, GO, keep).log_values - log_z)
+    for drawn, truth in (ratios, 1), (firsts, np.exp(log_joint(model) - log_z)[:, 0].sum()):
+        assert abs(np.mean(drawn) - truth) <= 4 * np.std(drawn) / len(drawn) ** 0.5 < 0.15
+
+
+@needs_shared
+def test_resampling_carries_a_population_through_a_formula_in_which_nearly_every_descent_dies():
+    model = as_core.load(SHARED / "benchmarks/models/2bitadd_11.cnf.uai").conditioned()
+    probes = solve(model, effort=100).sampler.resized(4000).draw(0, 0, 4, GO).log_values
+    assert as_core.log_mean(probes) / np.log(10) == pytest.approx(97.44, abs=0.3)
+
+
 def test_an_unsatisfiable_formula_is_proved_so():
     assert solve(three_sat(0, 12, 120)).log_z == -np.inf
 

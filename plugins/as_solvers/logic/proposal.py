@@ -24,6 +24,7 @@ _MAX_FLOOR = 0.01
 MAX_SHORTFALL = 1e6  # a log weight further below its batch's best teaches no more, and may overflow
 _BIAS_RATE, _WEIGHT_RATE, _WORTH_RATE = 0.25, 0.1, 0.04
 _FULL_RATE_UPDATES = 20  # after about this many, the rates start to fall
+_GRID = 1024
 _HORIZON = 20  # the choices over which credit fades
 # Over this many updates, and as far as the weights are even, credit shifts to a whole descent's weight. That
 # needs no worths to be right, and makes the proposal cover all solutions rather than suit the typical ones.
@@ -58,8 +59,18 @@ class Proposal(NamedTuple):
         return cls(bias, ptr, neighbours, np.zeros(len(neighbours)), _MAX_FLOOR)
 
 
+@as_core.kernel(allocates=False, from_python=False)
+def chance_of_true(true: Flags, proposal: Proposal, v: int) -> float:
+    """Of variable ``v``, given the literals that are ``true``."""
+    odds, at = proposal.bias[v], np.uint64  # an unsigned index spares the test for a negative one
+    for k in range(at(proposal.ptr[v]), at(proposal.ptr[v + 1])):
+        false = 2 * proposal.neighbours[k]
+        odds += proposal.weights[k] * (np.int64(true[at(false + 1)]) - np.int64(true[at(false)]))
+    return proposal.floor + (1 - 2 * proposal.floor) / (1 + np.exp(-odds))
+
+
 class Descents(NamedTuple):
-    """A batch of descents. The tables have a row for each, or just one row if only the weights are wanted."""
+    """A batch of descents that reached a solution, a row each."""
 
     values: Flags
     levels: NDArray[np.int32]
@@ -72,9 +83,9 @@ class Descents(NamedTuple):
     """The weight of the solution that was reached, likewise."""
 
     @classmethod
-    def empty(cls, count: int, rows: int, n: int) -> Descents:
+    def empty(cls, rows: int, n: int) -> Descents:
         values, levels = np.zeros((rows, n), np.uint8), np.zeros((rows, n), np.int32)
-        return cls(values, levels, np.zeros((rows, n)), np.full(count, -np.inf), np.full(count, -np.inf))
+        return cls(values, levels, np.zeros((rows, n)), np.zeros(rows), np.zeros(rows))
 
 
 class _Memory(NamedTuple):
@@ -94,11 +105,17 @@ class Student:
     def __init__(self, formula: Formula) -> None:
         n = formula.n_variables
         self.proposal, self._log_weights, self._updates = Proposal.first(formula), formula.log_weights, 0
-        self._worths, self._squares = np.zeros(n), np.zeros(n)
+        self._worths, self._squares = np.zeros((2, n))
         self._memory = _Memory(np.zeros(n), np.zeros(len(self.proposal.weights)), np.zeros(n))
 
+    @property
+    def gains(self) -> Floats:
+        """For each literal, its log weight less its variable's worth. They are rounded, so that a sum of them
+        does not depend on its order."""
+        return np.rint((self._log_weights.clip(-MAX_SHORTFALL) - self._worths.repeat(2)) * _GRID) / _GRID
+
     def learn(self, batch: Descents) -> None:
-        """From at least two descents, all of which reached a solution."""
+        """From at least two descents."""
         self._updates = updates = self._updates + 1
         logs = batch.log_weights - batch.log_weights.max()
         scale = max(1.0, -np.sort(logs)[len(logs) // 2])  # a few very light descents must not set it

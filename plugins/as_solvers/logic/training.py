@@ -16,11 +16,12 @@ import numpy as np
 import as_core
 from as_core import COSTS
 
-from .descents import BATCH, DescentSampler, SettledSampler, descend
+from .descents import descend
 from .encoding import Extent
 from .formula import Formula
 from .learner import INTERRUPTED, UNSATISFIABLE, Learner, find_backbone
 from .proposal import LONGEST_CLAUSE, MAX_LINKS, MAX_SHORTFALL, Descents, Student
+from .sampler import POPULATION_ENTRIES, DescentSampler, SettledSampler
 from .search import NONE, WORK, Search, propagate
 
 _STEP_WORK = 2_500_000  # clause visits, after which a step gives up
@@ -29,7 +30,8 @@ _VISIT_SECONDS = 8 * COSTS.kernel_step
 _BACKBONE_STEPS, _STEPS_AFTER_SOLUTION = 40, 2
 _ORDERS = 3
 _TRIAL_SHARE, _TRIAL_EFFORT = 0.1, 40  # each order gets this share of the effort, up to this much
-_KEPT_CLAUSES = 5_000
+_KEPT_CLAUSES = 1_200  # more would slow every descent, and save few
+_BATCH = 32  # descents
 _BATCH_ENTRIES = 1_000_000  # of each of a batch's tables
 _RECENT = 10  # the batches by which a trainer is judged
 _SETTLED_SPREAD = 0.2  # of the log weights, at which there is little left to learn
@@ -42,11 +44,13 @@ def rebuilding_seconds(extent: Extent) -> float:
 
 def pilot_bytes(extent: Extent, workers: int) -> int:
     """An upper estimate of the memory that the pilot takes, and later the workers' probes."""
-    learnt = 40 << 20  # clauses, as Python lists while they are sorted
-    batches = 24 * _ORDERS * min(extent.variables * BATCH, max(_BATCH_ENTRIES, 2 * extent.variables))
+    learnt, populations = 16 << 20, workers * 9 * max(POPULATION_ENTRIES, 2 * extent.variables)
+    batches = 24 * _ORDERS * min(extent.variables * _BATCH, max(_BATCH_ENTRIES, 2 * extent.variables))
     proposals = (48 + 24 * _ORDERS) * (min(LONGEST_CLAUSE * extent.literals, MAX_LINKS) + extent.variables)
     search = 6 * extent.items + 80 * extent.variables + (2 << 20)
-    return learnt + batches + proposals + 12 * extent.formula_bytes + (_ORDERS + workers) * search
+    return (
+        learnt + populations + batches + proposals + 12 * extent.formula_bytes + (_ORDERS + workers) * search
+    )
 
 
 @attrs.define
@@ -85,9 +89,9 @@ class _Trainer:
     """Learns the clauses that keep descents alive, and a proposal that evens out their weights."""
 
     def __init__(self, formula: Formula, rng: as_core.Stream) -> None:
-        rows = max(2, min(BATCH, _BATCH_ENTRIES // formula.n_variables))
+        rows = max(2, min(_BATCH, _BATCH_ENTRIES // formula.n_variables))
         self._learner, self._student, self._rng = Learner(formula), Student(formula), rng
-        self._out = Descents.empty(rows, rows, formula.n_variables)
+        self._out = Descents.empty(rows, formula.n_variables)
         self.history: list[_Progress] = []
         self.log_heaviest = -math.inf
         """The weight of the best solution that it has met."""
@@ -116,15 +120,18 @@ class _Trainer:
         batch = Descents._make(column[:count] for column in self._out)
         log_heaviest = formula.log_constant + batch.log_solutions.max(initial=-math.inf)
         self.log_heaviest = max(self.log_heaviest, float(log_heaviest))
-        if count > 1 and np.isfinite(batch.log_weights).all():
+        if count > 1:
             # Conflicts flatter a pilot's weights but kill a probe's descents, so a short batch counts less.
             logs = np.maximum(batch.log_weights, batch.log_weights.max() - MAX_SHORTFALL)
             self.history.append(_Progress(self.spent, logs.mean() + math.log(finished), logs.std()))
             self._student.learn(batch._replace(log_weights=logs))
 
-    def sampler(self) -> DescentSampler:
-        self._learner.tidy(2 * _KEPT_CLAUSES)
-        return DescentSampler(self._learner.formula, Search.of(self._learner.formula), self._student.proposal)
+    def sampler(self, generator: np.random.Generator, stop: as_core.Flags) -> DescentSampler:
+        self._learner.tidy(_KEPT_CLAUSES)
+        formula, student = self._learner.formula, self._student
+        return DescentSampler(formula, Search.of(formula), student.proposal, student.gains).staged(
+            generator, stop
+        )
 
 
 def _without_backbone(formula: Formula, effort: Effort) -> Formula | None:
@@ -140,7 +147,7 @@ def _without_backbone(formula: Formula, effort: Effort) -> Formula | None:
             return None
         if effort.budget.stop[0]:
             return formula
-        learner.tidy(_KEPT_CLAUSES // 2)
+        learner.tidy(2 * _KEPT_CLAUSES)
         steps_with_solution += int(possible.any())
         if status != INTERRUPTED or steps_with_solution == _STEPS_AFTER_SOLUTION:
             break
@@ -171,9 +178,9 @@ def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
     formula, stop = _without_backbone(whole, effort), effort.budget.stop
     if formula is None or formula.n_variables == 0:
         log_z = -math.inf if formula is None else formula.log_constant
-        sampler = None if formula is None else SettledSampler(formula)
+        settled = None if formula is None else SettledSampler(formula)
         return as_core.Solution(
-            log_z=log_z, sampler=sampler, notes=("Clause learning settled every constraint.",)
+            log_z=log_z, sampler=settled, notes=("Clause learning settled every constraint.",)
         )
     trainers = []
     for index, ordered in enumerate(_reorderings(formula)):
@@ -185,4 +192,5 @@ def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
     best = max(trainers, key=lambda trainer: trainer.recent()[0])
     note = "Solutions are drawn with unit propagation, from clauses and a proposal that a pilot learnt."
     log_lower = max(trainer.log_heaviest for trainer in trainers)
-    return None if stop[0] else as_core.Solution(sampler=best.sampler(), log_lower=log_lower, notes=(note,))
+    sampler = None if stop[0] else best.sampler(as_core.generator(seed, _ORDERS), stop)
+    return None if stop[0] else as_core.Solution(sampler=sampler, log_lower=log_lower, notes=(note,))
