@@ -1,8 +1,8 @@
 """The errors that users see."""
 
 import contextlib
-import difflib
 from collections.abc import Iterable, Iterator
+lazy import difflib
 
 
 class InputError(ValueError):

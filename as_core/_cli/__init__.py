@@ -22,7 +22,7 @@ OWN = (
     Command("plugins", "as_core._cli.info:plugins", "List the installed plugins."),
     Command("check-plugin", "as_core._cli.check:check_plugin", "Test a plugin against its contract."),
 )
-YOUNG_OBJECTS = 50_000  # between collections; at the usual number, they take a tenth of the time of importing
+YOUNG_OBJECTS = 500_000  # between collections; at the usual number, they take a tenth of the time to start
 
 
 class _Group(click.Group):
