@@ -13,11 +13,12 @@ import numpy as np
 import as_core
 from as_core import Budget, Floats, Ints, block_offsets, finite_range, kernel, vector_exp, vector_log
 
-TILE = 1 << 15
+TILE = 1 << 17  # with smaller ones, the workers often wait for each other to leave Python
 SMALL = 1 << 11  # a step of so few products is not worth leaving logs for
 MATRIX = 1 << 8  # the fewest products for which one matrix product pays
 _RUN = 32  # a tile reads its operands in runs of this many entries
-_FEW_TILES = 8  # the products of tiles that repay a thread, or a look at the clock
+_VECTOR = 16  # a run of so many entries is copied faster as a whole
+_FEW_TILES = 4  # the products of tiles that repay a thread, or a look at the clock
 _CLAIMS = 4  # a worker takes its share in so many stretches, lest two wait for the same fresh page of memory
 _SAFE_RANGE = 1380.0  # doubles span about 1417 in natural logs
 
@@ -202,10 +203,18 @@ def _pack(
     read_outer, read = block_offsets(walk, scope, sizes)
     write_outer, write = block_offsets(walk, layout, sizes)
     factor = math.exp(shift) if from_linear and to_linear else 1.0
+    run = 1  # of entries that lie side by side in both
+    while run < len(read) and read[run] == run and write[run] == run:
+        run += 1
     for i in range(len(read_outer)):
         source, target = table[read_outer[i] :], out[write_outer[i] :]
-        for j in range(len(read)):
-            target[write[j]] = source[read[j]] * factor
+        if run < _VECTOR:
+            for j in range(len(read)):
+                target[write[j]] = source[read[j]] * factor
+        else:
+            for start in range(0, len(read), run):
+                for j in range(np.uint64(run)):
+                    target[write[start] + j] = source[read[start] + j] * factor
     if from_linear and not to_linear:
         for i in range(len(out)):
             out[i] = vector_log(out[i]) + shift

@@ -11,10 +11,11 @@ import numpy as np
 import as_core
 from as_core import Budget, Floats, Ints, Tables
 
-from .contraction import Table, contract
+from .contraction import TILE, Table, contract
 from .schedule import Node, Schedule
 
 _FAIR_TRIAL = 0.2  # after this share of its time, it gives up if it is not on course to finish
+_WORKER_BYTES, _WORKERS_IN_OVERHEAD = 4 * 8 * TILE, 4  # each holds a few tiles
 _WORTH_RECYCLING = 1 << 22  # bytes; the allocator reuses smaller arrays itself
 
 
@@ -31,6 +32,9 @@ class Runner:
         """Large tables that are used up, by their entries. Fresh memory takes far longer to write."""
         # The other queries need the spare memory for the tables that they keep.
         self.most_unused = min(self.spare_bytes, schedule.peak_bytes()) if schedule.query == "z" else 0
+        self.workers = min(
+            schedule.workers, int(_WORKERS_IN_OVERHEAD + max(self.spare_bytes, 0) / _WORKER_BYTES)
+        )
         self.began, self.allowed = as_core.clock(), budget.left()
         self.predicted, self.done = schedule.seconds, 0.0
 
@@ -134,7 +138,7 @@ class Runner:
         maximise = self.schedule.query == "best"
         entries = self.schedule.entries({*first.scope, *second.scope} & scope)
         out = self.unused[entries].pop() if self.unused.get(entries) else np.empty(entries)
-        return contract(out, first, second, scope, self.sizes, self.budget, self.schedule.workers, maximise)
+        return contract(out, first, second, scope, self.sizes, self.budget, self.workers, maximise)
 
     def _leaf(self, node: Node) -> Table:
         if node.factor is None:
