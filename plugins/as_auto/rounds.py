@@ -39,6 +39,7 @@ WORTHWHILE_GROWTH = 1.7  # of the offer, for a set-up to be done again
 # Variances of ln of the estimate: at which more set-up would be wasted, at which a latecomer's would, and
 # above which the final set-up is long.
 SETTLED, GOOD, POOR = 3e-5, 1e-3, 0.05
+POSTERIOR_SETTLED = 0.01  # with a hundred even probes in sight, more of them do a posterior as much good
 SPECIALISTS_LEAD = 0.5  # in reach, among dead entrants: a solver made for such models gains most from time
 NEAR_MISS, HOPELESS_LOSS = 0.8, 20.0  # a dead entrant of this reach may well beat a leader of this loss
 
@@ -91,7 +92,8 @@ class Rounds:
         if not field.reaches(GOOD):
             self._admit(FINAL)
             self._admit(LAST_CHANCE)
-        self._advance(field.running[: self.lanes], FINAL if field.reaches(POOR) else LONG_FINAL)
+        if self.steward.query not in ("marginals", "samples") or not field.reaches(POSTERIOR_SETTLED):
+            self._advance(field.running[: self.lanes], FINAL if field.reaches(POOR) else LONG_FINAL)
         self._challenge()
 
     def finish(self) -> Entrant | None:
