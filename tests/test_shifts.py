@@ -1,5 +1,7 @@
 """Sharing an assignment's weight among its shifts."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import assume, given, settings
@@ -42,3 +44,15 @@ def test_one_probe_weighs_the_modes_of_a_magnet(d):
     np.testing.assert_allclose(as_core.marginals(model, **keywords).values, true_marginals(model), atol=1e-4)
     drawn = as_core.sample(model, 4000, **keywords).values
     np.testing.assert_allclose(np.bincount(drawn[:, 0]) / 4000, true_marginals(model)[:d], atol=0.03)
+
+
+@pytest.mark.parametrize("field", [0.0, 1.0])
+@pytest.mark.parametrize("d", [2, 3])
+def test_a_sweep_takes_a_symmetry_that_holds_and_no_other(d, field):
+    rng, gaps = np.random.default_rng(0), np.subtract.outer(np.arange(d), np.arange(d)) % d
+    factors = [(edge, rng.normal(size=d)[gaps]) for edge in itertools.combinations(range(6), 2)]
+    model = Model.from_factors([d] * 6, [*factors, ((5,), field * np.arange(d))], log=True)
+    found = as_core.marginals(model, joints=[(0, 1)], i_bound=1, n_abs=2, probes=3000, seed=0, workers=1)
+    np.testing.assert_allclose(found.values, true_marginals(model), atol=0.06 if field else 1e-12)
+    joint = np.exp(log_joint(model)).reshape(d, d, -1).sum(axis=2)
+    np.testing.assert_allclose(found.joints[0, 1], joint / joint.sum(), atol=0.06)

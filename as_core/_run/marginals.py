@@ -64,8 +64,8 @@ def _from_probes(
         for group, mean in probes.extra.items():
             groups[group].add(mean.log_weight, mean.values)
 
-    n_groups = min(GROUPS, room) if room >= LEAST_GROUPS else 1
-    tallier = Tallier(sampler, posterior.sizes, scopes, n_groups, shifts=posterior.shifts)
+    n_groups, shifts = min(GROUPS, room) if room >= LEAST_GROUPS else 1, posterior.shifts
+    tallier = Tallier(sampler, posterior.sizes, scopes, n_groups, shifts=shifts)
     if posterior.prepared.solution.log_z is not None and isinstance(sampler, AbstractionSampler):
         # The heuristic is exact, and its sampler is sized for single samples. One wide probe may do.
         tallier = tallier.resized(run.settings.n_abs or PAPER_N_ABS)
@@ -74,7 +74,11 @@ def _from_probes(
             return groups[0].values, np.zeros_like(groups[0].values), None
         groups.clear()
     drawn, whole = posterior.draw(tallier, executor, collect), Mean()
+    # A sweep lists no assignments that could be shifted, but a symmetry can be applied to its sums.
+    symmetric = isinstance(sampler, AbstractionSampler) and shifts.are_symmetries()
     for _, mean in sorted(groups.items()):
+        if symmetric and mean.log_weight > -math.inf:
+            mean.values = shifts.averaged(scopes, mean.values)
         whole.add(mean.log_weight, mean.values)
     if drawn.exact:
         return whole.values, np.zeros_like(whole.values), drawn

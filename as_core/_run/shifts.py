@@ -18,6 +18,7 @@ from .._compile.kernel import kernel
 
 MOST_SHIFTS = 16
 """Each costs a reading of every factor, so variables with more values are left as they are."""
+_PIECES = 32  # in which a model is looked at, so that most are seen early not to be symmetric
 
 
 class Shifts(NamedTuple):
@@ -48,6 +49,40 @@ class Shifts(NamedTuple):
         for k, logs in enumerate(log_weights + log_ratios - np.logaddexp.reduce(log_ratios)):
             if (live := logs > -math.inf).any():
                 yield moved[k][live], logs[live]
+
+    def are_symmetries(self) -> bool:
+        """Whether no shift changes any factor."""
+        if self.size == 1 or len(self.kept) < self.domain_sizes.sum():
+            return False
+        pieces = map(self.factors.select, np.array_split(np.arange(self.factors.size), _PIECES))
+        return all(np.array_equal(piece.log_values, piece.log_values[self._moves(piece)]) for piece in pieces)
+
+    def averaged(self, scopes: Tables, probabilities: Floats) -> Floats:
+        """The mean, over the shifts, of tables over these scopes. The shifts must be symmetries."""
+        moves, total = self._moves(scopes), probabilities.copy()
+        for _ in range(1, self.size):
+            probabilities = probabilities[moves]
+            total += probabilities
+        return total / self.size
+
+    def _moves(self, tables: Tables) -> Ints:
+        moves = np.empty(tables.table_ptr[-1], np.int64)
+        _list_moves(tables, self.domain_sizes, self.size, moves)
+        return moves
+
+
+@kernel(allocates=False)
+def _list_moves(tables: Tables, sizes: Ints, d: int, out: Ints) -> None:
+    """For each entry of the tables, the entry that shift 1 takes it to."""
+    for i in range(len(tables.scope_ptr) - 1):
+        first = tables.table_ptr[i]
+        for entry in range(tables.table_ptr[i + 1] - first):
+            rest, moved, stride = entry, first, 1
+            for k in range(tables.scope_ptr[i + 1] - 1, tables.scope_ptr[i] - 1, -1):
+                size = sizes[tables.scope_vars[k]]
+                rest, x = divmod(rest, size)
+                moved, stride = moved + stride * ((x + (size == d)) % size), stride * size
+            out[first + entry] = moved
 
 
 @kernel(allocates=False)

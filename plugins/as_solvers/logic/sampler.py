@@ -23,7 +23,8 @@ from .search import DONE, NONE, TRAIL, Int32s, Search, assign, backtrack, propag
 POPULATION_ENTRIES = 4_000_000  # descents times variables; a larger probe is the mean of several populations
 KEPT_AT_ONCE = 32  # assignments
 _TRUST = 0.8  # the power of a descent's promise by which it is resampled, since the worths are only a guide
-_TRIAL_DESCENTS, _MOST_STAGES = 64, 12
+_TRIAL_DESCENTS, _TRIAL_ENTRIES = 64, 200_000
+_MOST_STAGES = 12
 _STAGES_PER_LOSS = 1.5  # for each nat by which a typical descent falls short
 
 
@@ -119,7 +120,7 @@ class DescentSampler:
     def staged(self, generator: np.random.Generator, stop: Flags) -> DescentSampler:
         """With as many stages as a trial shows to be needed, and about equally many choices in each."""
         n = self.formula.n_variables
-        count = min(_TRIAL_DESCENTS, max(2, POPULATION_ENTRIES // n))
+        count = min(_TRIAL_DESCENTS, max(2, _TRIAL_ENTRIES // n))
         paths = self._descended(self._own_search(), count, np.zeros((1, n), np.uint8), generator, stop)
         alive = paths.gains > -math.inf
         logs = (paths.log_weights + paths.gains)[alive]
