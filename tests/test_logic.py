@@ -93,6 +93,14 @@ def test_resampling_carries_a_population_through_a_formula_in_which_nearly_every
     assert as_core.log_mean(probes) / np.log(10) == pytest.approx(97.44, abs=0.3)
 
 
+def test_a_probe_too_large_for_one_population_is_the_mean_of_several():
+    model = three_sat(3, 14, 40)
+    sampler = solve(model, effort=0).sampler
+    sampler = attrs.evolve(sampler, entries=7 * sampler.formula.n_variables, size=30)
+    ratios = np.exp(sampler.draw(1, 0, 400, GO).log_values - brute_force(model))
+    assert abs(ratios.mean() - 1) < 4 * ratios.std() / len(ratios) ** 0.5 < 0.2
+
+
 def test_an_unsatisfiable_formula_is_proved_so():
     assert solve(three_sat(0, 12, 120)).log_z == -np.inf
 

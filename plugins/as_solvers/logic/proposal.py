@@ -17,7 +17,7 @@ from as_core import Flags, Floats, Ints
 
 from .formula import Formula
 
-LONGEST_CLAUSE, MAX_LINKS = 8, 2_000_000  # of the clauses that make variables neighbours, and of their pairs
+LONGEST_CLAUSE, MAX_LINKS = 8, 500_000  # of the clauses that make variables neighbours, and of their pairs
 _MAX_BIAS = 10.0  # of a variable's own log odds, in the first proposal
 _MAX_PULL = 1.0  # on those odds, so that the pilot tries both values
 _MAX_FLOOR = 0.01

@@ -20,11 +20,11 @@ from .formula import Formula
 from .proposal import Proposal, chance_of_true
 from .search import DONE, NONE, TRAIL, Int32s, Search, assign, backtrack, propagate
 
-POPULATION_ENTRIES = 4_000_000  # descents times variables; a larger probe is the mean of several populations
+# A population's *entries* are its descents times the variables. A larger probe is the mean of several.
+LEAST_ENTRIES, _MOST_ENTRIES, ENTRY_BYTES = 200_000, 4_000_000, 9
 KEPT_AT_ONCE = 32  # assignments
 _TRUST = 0.8  # the power of a descent's promise by which it is resampled, since the worths are only a guide
-_TRIAL_DESCENTS, _TRIAL_ENTRIES = 64, 200_000
-_MOST_STAGES = 12
+_TRIAL_DESCENTS, _MOST_STAGES = 64, 12
 _STAGES_PER_LOSS = 1.5  # for each nat by which a typical descent falls short
 
 
@@ -115,12 +115,17 @@ class DescentSampler:
     variables that it has used up."""
     ends: tuple[int, ...] = ()
     """A stage ends before each of these variables."""
+    entries: int = LEAST_ENTRIES
     size: int = 64
+
+    def within(self, memory: float) -> DescentSampler:
+        """With populations as large as these further bytes allow one worker."""
+        return attrs.evolve(self, entries=int(min(LEAST_ENTRIES + memory / ENTRY_BYTES, _MOST_ENTRIES)))
 
     def staged(self, generator: np.random.Generator, stop: Flags) -> DescentSampler:
         """With as many stages as a trial shows to be needed, and about equally many choices in each."""
         n = self.formula.n_variables
-        count = min(_TRIAL_DESCENTS, max(2, _TRIAL_ENTRIES // n))
+        count = min(_TRIAL_DESCENTS, max(2, LEAST_ENTRIES // n))
         paths = self._descended(self._own_search(), count, np.zeros((1, n), np.uint8), generator, stop)
         alive = paths.gains > -math.inf
         logs = (paths.log_weights + paths.gains)[alive]
@@ -150,7 +155,7 @@ class DescentSampler:
     ) -> Outcome:
         formula, n = self.formula, self.formula.n_variables
         log_total = log_best = -math.inf
-        most = math.ceil(self.size / math.ceil(self.size / max(1, POPULATION_ENTRIES // n)))
+        most = math.ceil(self.size / math.ceil(self.size / max(1, self.entries // n)))
         for done in range(0, self.size, most):
             count = min(most, self.size - done)
             solutions = np.zeros((count if keep else 1, n), np.uint8)

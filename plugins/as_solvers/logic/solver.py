@@ -7,6 +7,7 @@ import attrs
 import as_core
 
 from .encoding import encode, measure
+from .sampler import DescentSampler
 from .training import Effort, pilot_bytes, rebuilding_seconds, train
 
 _UNTIMED_EFFORT = 1_000
@@ -25,15 +26,17 @@ def solve(
     if extent is None:
         return None
     least_seconds = _REBUILDS * rebuilding_seconds(extent)
-    if not budget.affords(
-        extent.encoding_seconds + least_seconds, pilot_bytes(extent, settings.workers or 1)
-    ):
+    workers = settings.workers or 1
+    size = pilot_bytes(extent, workers)
+    if not budget.affords(extent.encoding_seconds + least_seconds, size):
         return None
     budget.announce("logic pilot")
     formula = encode(model, extent, budget.stop)
     effort = Effort(limit, budget, reserve=least_seconds)
     solution = None if formula is None else train(formula, settings.pilot_seed(0), effort)
-    if solution is None or solution.log_z is not None:
+    if solution is None or not isinstance(solution.sampler, DescentSampler):
         return solution
+    sampler = solution.sampler.within((budget.memory - size) / 2 / workers)
     # A learnt proposal can overlook a cluster of solutions, and its probes then agree while too low.
-    return attrs.evolve(solution, doubtful=True, settings={"options": {"logic.effort": effort.spent}})
+    chosen = {"options": {"logic.effort": effort.spent}}
+    return attrs.evolve(solution, sampler=sampler, doubtful=True, settings=chosen)

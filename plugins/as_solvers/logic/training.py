@@ -21,7 +21,7 @@ from .encoding import Extent
 from .formula import Formula
 from .learner import INTERRUPTED, UNSATISFIABLE, Learner, find_backbone
 from .proposal import LONGEST_CLAUSE, MAX_LINKS, MAX_SHORTFALL, Descents, Student
-from .sampler import POPULATION_ENTRIES, DescentSampler, SettledSampler
+from .sampler import ENTRY_BYTES, LEAST_ENTRIES, DescentSampler, SettledSampler
 from .search import NONE, WORK, Search, propagate
 
 _STEP_WORK = 2_500_000  # clause visits, after which a step gives up
@@ -43,14 +43,14 @@ def rebuilding_seconds(extent: Extent) -> float:
 
 
 def pilot_bytes(extent: Extent, workers: int) -> int:
-    """An upper estimate of the memory that the pilot takes, and later the workers' probes."""
-    learnt, populations = 16 << 20, workers * 9 * max(POPULATION_ENTRIES, 2 * extent.variables)
-    batches = 24 * _ORDERS * min(extent.variables * _BATCH, max(_BATCH_ENTRIES, 2 * extent.variables))
-    proposals = (48 + 24 * _ORDERS) * (min(LONGEST_CLAUSE * extent.literals, MAX_LINKS) + extent.variables)
-    search = 6 * extent.items + 80 * extent.variables + (2 << 20)
-    return (
-        learnt + populations + batches + proposals + 12 * extent.formula_bytes + (_ORDERS + workers) * search
-    )
+    """An upper estimate of the memory that the pilot takes, and later the workers' smallest probes."""
+    n = extent.variables
+    learnt = 16 << 20
+    batches = 16 * _ORDERS * min(n * _BATCH, max(_BATCH_ENTRIES, 2 * n))
+    proposals = (48 + 24 * _ORDERS) * (min(LONGEST_CLAUSE * extent.literals, MAX_LINKS) + n)
+    searches = (_ORDERS + workers) * (6 * extent.items + 80 * n + (2 << 20))
+    populations = workers * ENTRY_BYTES * max(LEAST_ENTRIES, 2 * n)
+    return learnt + batches + proposals + 12 * extent.formula_bytes + searches + populations
 
 
 @attrs.define
@@ -172,6 +172,15 @@ def _next_to_train(trainers: list[_Trainer]) -> _Trainer:
     return max(trainers, key=lambda trainer: (trainer.recent(neglected.spent)[0], trainer.recent()[0]))
 
 
+def _best(trainers: list[_Trainer]) -> _Trainer:
+    return max(trainers, key=lambda trainer: trainer.recent()[0])
+
+
+def _settled(trainers: list[_Trainer]) -> bool:
+    """Even weights in another order are no reason to stop: it may have settled on a few light solutions."""
+    return all(trainer.spent for trainer in trainers) and _best(trainers).recent()[1] <= _SETTLED_SPREAD
+
+
 def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
     """A sampler in the order that learns best, the exact answer if the backbone settles it, or None after a
     stop."""
@@ -187,9 +196,9 @@ def train(whole: Formula, seed: int, effort: Effort) -> as_core.Solution | None:
         if stop[0]:
             return None
         trainers.append(_Trainer(ordered, as_core.stream(seed, index)))
-    while effort.remains and (trainer := _next_to_train(trainers)).recent()[1] > _SETTLED_SPREAD:
-        trainer.step(effort)
-    best = max(trainers, key=lambda trainer: trainer.recent()[0])
+    while effort.remains and not _settled(trainers):
+        _next_to_train(trainers).step(effort)
+    best = _best(trainers)
     note = "Solutions are drawn with unit propagation, from clauses and a proposal that a pilot learnt."
     log_lower = max(trainer.log_heaviest for trainer in trainers)
     sampler = None if stop[0] else best.sampler(as_core.generator(seed, _ORDERS), stop)
