@@ -184,6 +184,18 @@ def test_a_search_that_cannot_come_within_reach_ends_and_is_not_taken_up_again(s
     assert Findings.of(model, settings).trials > 3
 
 
+@pytest.mark.parametrize(("elimination_seconds", "least", "most"), [(60, 4, 10), (6000, 0, 2)])
+def test_a_stalled_search_waits_longer_if_elimination_nearly_fits(
+    elimination_seconds, least, most, still_clock, monkeypatch
+):
+    model, settings, scored = grid_model(6, 6), Settings(seed=0, workers=1), Builder.scored
+    monkeypatch.setattr(Builder, "scored", lambda *arguments: still_clock.work(0.1) or scored(*arguments))
+    monkeypatch.setattr("as_builtin.orders.recipes.Ordered.seconds", elimination_seconds)
+    monkeypatch.setattr("as_builtin.orders.search.FAIR_TRIAL", math.inf)
+    search_orders(model, settings, Budget(10.0))
+    assert least < Findings.of(model, settings).seconds < most
+
+
 def test_a_cheap_model_gets_one_pass():
     search_orders(model := grid_model(4, 4), Settings(seed=0), Budget())
     assert Findings.of(model, Settings(seed=0)).trials == 1

@@ -25,6 +25,9 @@ WORTH = 0.3
 WIDE = math.log(1e14)
 """Above this log cost, or the caller's reach, the search goes on only while it gains. So it does if it would
 be worth more than all its time."""
+NEAR, NEAR_SHARE = 4.0, 0.4
+"""If it would be worth no more than so many times its time, it waits this share of that for a gain: one more
+may decide whether elimination finishes."""
 MOST_GAIN, LATE_GAIN = 3.0, 4.0
 """More search seldom divides the log cost by over the first; or, after t trials, by 1 + the second / t."""
 GRACE_SHARE, UNTIMED_GRACE = 0.05, 0.2
@@ -216,7 +219,11 @@ class _Search:
             return True
         if judged and champion.log_cost > self.log_reach * min(MOST_GAIN, 1 + LATE_GAIN / trial):
             return True
-        too_slow = budget.timed and WORTH * champion.seconds / self.workers > budget.deadline - self.began
-        if too_slow or champion.log_cost > min(WIDE, self.log_reach):
-            return spent - findings.gained_at > max(grace, spent / 2, 3 * longest)
-        return spent > WORTH * champion.seconds / self.workers
+        worth, whole = WORTH * champion.seconds / self.workers, budget.deadline - self.began
+        if champion.log_cost > min(WIDE, self.log_reach) or worth > NEAR * whole:
+            patience = grace
+        elif worth > whole:
+            patience = NEAR_SHARE * whole
+        else:
+            return spent > worth
+        return spent - findings.gained_at > max(patience, spent / 2, 3 * longest)
