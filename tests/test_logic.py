@@ -12,6 +12,9 @@ import as_core
 from as_solvers import logic
 from as_solvers.logic.encoding import encode, measure
 from as_solvers.logic.learner import FINISHED, Learner, find_backbone
+from as_solvers.logic.proposal import Proposal
+from as_solvers.logic.sampler import DescentSampler
+from as_solvers.logic.search import Search
 from as_solvers.logic.training import _next_to_train
 from helpers import SHARED, brute_force, grid_model, log_joint, needs_shared, random_model
 
@@ -91,6 +94,17 @@ def test_resampling_carries_a_population_through_a_formula_in_which_nearly_every
     model = as_core.load(SHARED / "benchmarks/models/2bitadd_11.cnf.uai").conditioned()
     probes = solve(model, effort=100).sampler.resized(4000).draw(0, 0, 4, GO).log_values
     assert as_core.log_mean(probes) / np.log(10) == pytest.approx(97.44, abs=0.3)
+
+
+def test_resampling_spares_a_descent_that_starts_far_behind_and_ends_far_ahead():
+    either = np.array([[-np.inf, 0], [0, 0]])
+    factors = [([0], [0, -2000]), ([1], [0, 0]), ([2], [0, -4000])]
+    factors += [([0, 1, 2], np.stack([either, np.zeros((2, 2))])), ([1, 2], [[0, 0], [-np.inf, 0]])]
+    model = as_core.Model.from_factors([2] * 3, factors, log=True)
+    formula = encode(model, measure(model, as_core.Budget()), GO)
+    even = Proposal.first(formula)._replace(floor=0.5)
+    sampler = DescentSampler(formula, Search.of(formula), even, formula.log_weights, (1,), 10**6, 10**5)
+    assert sampler.draw(0, 0, 1, GO).log_values[0] == pytest.approx(brute_force(model), abs=0.5)
 
 
 def test_a_probe_too_large_for_one_population_is_the_mean_of_several():

@@ -24,6 +24,7 @@ from .search import DONE, NONE, TRAIL, Int32s, Search, assign, backtrack, propag
 LEAST_ENTRIES, _MOST_ENTRIES, ENTRY_BYTES = 200_000, 4_000_000, 9
 KEPT_AT_ONCE = 32  # assignments
 _TRUST = 0.8  # the power of a descent's promise by which it is resampled, since the worths are only a guide
+_MOST_BEHIND = 8.0  # nats; a descent that seems lighter still may turn out heavy, and must keep a chance
 _TRIAL_DESCENTS, _MOST_STAGES = 64, 12
 _STAGES_PER_LOSS = 1.5  # for each nat by which a typical descent falls short
 
@@ -183,7 +184,7 @@ class DescentSampler:
             if stage[0]:
                 old, new = new, old
                 promises = _TRUST * (old.log_weights + old.gains)
-                chances = np.exp(promises - promises.max())
+                chances = np.exp((promises - promises.max()).clip(-_MOST_BEHIND)) * (promises > -math.inf)
                 parents = resample(chances, generator)
                 old.log_weights[parents] -= np.log(chances[parents] / chances.mean())
             _advance(search, self.proposal, literals, stage, old, parents, new, solutions, rng, stop)
