@@ -34,8 +34,8 @@ class Field:
     """Without their samplers. Their pilots are still evidence of ln Z."""
     solved: Entrant | None = None
     """One that turned out exact, which ends the race."""
-    sweeps_unchecked: bool = False
-    """Whether the model is dense, and no solver that would find the modes that a sweep misses has run."""
+    dense: bool = False
+    """Whether the model is one on which a sweep is not the favourite."""
 
     @property
     def leader(self) -> Entrant | None:
@@ -59,6 +59,13 @@ class Field:
         lively = len(leader.live) >= max(min(LEAST_LIVE, drawn), LIVE_SHARE * drawn)
         return lively and leader.loss(self.floor) < PROMISING_LOSS
 
+    @property
+    def sweeps_unchecked(self) -> bool:
+        """Whether the model is dense, and no solver that would find the modes that a sweep misses has run."""
+        checkers = [s for s in self.steward.solvers if s.sampled and s.general and not s.sweeps]
+        entered = [entrant.solver for entrant in (*self.running, *self.dropped)]
+        return self.dense and bool(checkers) and not any(solver in checkers for solver in entered)
+
     def reaches(self, variance: float) -> bool:
         """Whether the time left should bring ln of the leader's estimate to this variance, and it can be
         trusted."""
@@ -70,7 +77,7 @@ class Field:
         if leader.solution.doubtful:
             return False
         smallest_are_even = leader.sampler.size == 1 and leader.loss(self.floor) < EVEN_VARIANCE / 2
-        if self.steward.query in ("marginals", "samples") and smallest_are_even:
+        if self.steward.posterior and smallest_are_even:
             return True  # only more probes can help
         seconds = self.steward.paced(self.budget).work_left() * (self.steward.settings.workers or 1)
         return final_variance(leader, self.floor, seconds) < variance

@@ -57,9 +57,10 @@ class Rounds:
     self. As many are set up at once as there are *lanes*."""
 
     def __init__(self, steward: Steward, budget: Budget) -> None:
-        self.steward, self.budget, self.field = steward, budget, Field(steward, budget)
+        self.steward, self.budget = steward, budget
         self.solvers = [solver for solver in steward.solvers if solver.sampled]
         self.schedule = Schedule.of(steward.simplified.model)
+        self.field = Field(steward, budget, dense=not self.schedule.sparse)
         self.variants = {solver.name: self._variants(solver) for solver in self.solvers}
         """Each solver's variants for the first round, and then its lists of changes to the best of those."""
         entries = [(solver, variant) for solver in self.solvers for variant in self.variants[solver.name][0]]
@@ -92,7 +93,7 @@ class Rounds:
         if not field.reaches(GOOD):
             self._admit(FINAL)
             self._admit(LAST_CHANCE)
-        if self.steward.query not in ("marginals", "samples") or not field.reaches(POSTERIOR_SETTLED):
+        if not (self.steward.posterior and field.reaches(POSTERIOR_SETTLED)):
             self._advance(field.running[: self.lanes], FINAL if field.reaches(POOR) else LONG_FINAL)
         self._challenge()
 
@@ -102,11 +103,6 @@ class Rounds:
         if self.budget.timed and field.leader and not (self.steward.settings.n_abs or self.steward.settled):
             timed = self.steward.piloted(field.leader, self.budget, seconds, retimed) or field.leader
             field.running[0], field.solved = timed, None if timed.solution.log_z is None else timed
-        entered = [entrant.solver for entrant in (*field.running, *field.dropped)]
-        able, tried = (
-            any(s.general and not s.sweeps for s in solvers) for solvers in (self.solvers, entered)
-        )
-        field.sweeps_unchecked = able and not tried and not self.schedule.sparse
         return field.winner()
 
     def _variants(self, solver: Solver) -> Sequence[Sequence[Variant]]:

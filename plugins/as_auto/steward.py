@@ -68,6 +68,11 @@ class Steward:
         return self.settings.solver not in (None, "auto") and len(self.solvers) == 1
 
     @property
+    def posterior(self) -> bool:
+        """Whether the query is for marginals or samples."""
+        return self.query in ("marginals", "samples")
+
+    @property
     def settled(self) -> bool:
         """Whether the certain bounds answer the query."""
         return self.query == "z" and self.settings.is_settled_by(self.known.lower, self.known.upper)

@@ -8,7 +8,7 @@ import as_core
 from as_core import Flags, Floats
 
 from .proposal import Descents, Proposal, chance_of_true
-from .search import DONE, NONE, WORK, Search, assign, backtrack, exhausted, learn, propagate
+from .search import NONE, WORK, Search, assign, backtrack, exhausted, learn, propagate
 
 _PATIENCE = 8  # conflicts, after which a descent starts afresh: its first choices may allow no solution
 
@@ -18,7 +18,8 @@ def descend(
     s: Search, proposal: Proposal, log_weights: Floats, out: Descents, work: int, rng: Any, stop: Flags
 ) -> int:
     """Draw the variables in order, where propagation leaves a choice, once for each row of ``out`` or until
-    the search has done this much ``work``. Returns how many rows it filled.
+    the search has done this much ``work``. Returns how many rows it filled. If that is not all, the search
+    must be rebuilt.
 
     After a conflict it goes on from where the learnt clause applies, so its weights are only a guide.
     """
@@ -33,8 +34,6 @@ def descend(
                 return row
             literal, reason = propagate(s, level)
             if literal != NONE:
-                if level == 0:
-                    s.cursors[DONE] = 0  # there is no solution, and every later descent must meet this too
                 if level == 0 or exhausted(s, work, stop):
                     return row
                 level = learn(s, literal, reason, level)
