@@ -12,6 +12,7 @@ import pytest
 
 import as_core
 from as_core._compile import ahead
+from as_core._compile.references import by_reference
 from as_core._sweep import layout
 
 BENCHMARK = Path(__file__).resolve().parents[1] / "benchmarks/first_run.py"
@@ -61,7 +62,7 @@ def test_each_line_gives_back_the_types_that_a_run_compiles_for():
     model = as_core.Model.from_ising(np.zeros(8), np.random.default_rng(0).normal(size=(8, 8)))
     as_core.estimate(model, paper=True, i_bound=1, n_abs=4, probes=1, workers=1)
     [(driver, arguments)] = [pair for pair in parsed if pair[0].__name__ == "run_probes"]
-    assert arguments in driver.signatures
+    assert tuple(map(by_reference, arguments)) in driver.signatures
 
 
 @pytest.mark.parametrize(

@@ -29,6 +29,7 @@ PARTS = {
     "numba.core.caching:NullCache.load_overload": "self sig target_context",
     "numba.core.caching:NullCache.save_overload": "self sig cres",
     "numba.core.cgutils:alloca_once_value": None,
+    "numba.core.cgutils:alloca_once": "builder ty size name zfill",
     "numba.core.cgutils:for_range": None,
     "numba.core.cgutils:unpack_tuple": None,
     "numba.core.codegen:CPUCodegen.magic_tuple": "self",
@@ -61,11 +62,14 @@ PARTS = {
         )
     },
     "numba.core.cpu:CPUContext.refresh": "self",
+    "numba.core.dispatcher:Dispatcher._insert": None,
+    "numba.core.dispatcher:Dispatcher.add_overload": "self cres",
     "numba.core.dispatcher:Dispatcher.compile": "self sig",
     "numba.core.dispatcher:Dispatcher.get_call_template": "self args kws",
     "numba.core.dispatcher:Dispatcher.get_compile_result": "self sig",
     "numba.core.dispatcher:Dispatcher.get_overload": "self sig",
     "numba.core.event:register": "kind listener",
+    "numba.core.imputils:impl_ret_borrowed": "ctx builder retty ret",
     **{f"numba.core.ir:{name}": None for name in ("Arg", "Assign", "Del", "Expr", "Var")},
     "numba.core.base:BaseContext.enable_nrt": None,
     "numba.core.datamodel.models:DataModel.contains_nrt_meminfo": "self",
@@ -76,7 +80,10 @@ PARTS = {
     "numba.core.serialize:dumps": "obj",
     "numba.core.sigutils:normalize_signature": "sig",
     "numba.core.typed_passes:NativeLowering.lowering_class": None,
-    "numba.core.typing.templates:builtin_registry": None,
+    **{
+        f"numba.core.typing.templates:{name}": None
+        for name in ("AbstractTemplate", "AttributeTemplate", "builtin_registry", "infer")
+    },
     "numba.cpython.hashing": None,
     "numba.extending:_Intrinsic": None,
 }

@@ -82,12 +82,10 @@ class Survey:
         for module in [x for x in self._objects if isinstance(x, types.ModuleType)]:
             for name in sorted(self._names):
                 yield f"{module.__name__}.{name}", _attribute(module, name)
-        for template in (*builtin_registry.functions, *builtin_registry.attributes):
-            if (
-                (overload := getattr(template, "_overload_func", None))
-                and (id(template.key) in self._numbers or getattr(template, "_attr", None) in self._names)
-                and not self._is_library(overload.__module__)
-            ):
+        for template in _overloads(len(builtin_registry.functions), len(builtin_registry.attributes)):
+            overload = template._overload_func
+            reached = id(template.key) in self._numbers or getattr(template, "_attr", None) in self._names
+            if reached and not self._is_library(overload.__module__):
                 code = overload.__code__
                 yield f"{overload.__module__}:{code.co_qualname}:{code.co_firstlineno}", overload
 
@@ -194,6 +192,18 @@ class Survey:
                     read += [importlib.import_module(name), sys.modules[name.partition(".")[0]]]
         defaults = function.__defaults__, tuple((function.__kwdefaults__ or {}).items())
         return function.__module__, function.__qualname__, code, defaults, tuple(read)
+
+
+@functools.lru_cache(maxsize=1)
+def _overloads(functions: int, attributes: int) -> list[Any]:
+    """Among Numba's first so many templates, those of overloads that are not its own. They only grow."""
+    templates = *builtin_registry.functions[:functions], *builtin_registry.attributes[:attributes]
+    overloads = [template for template in templates if hasattr(template, "_overload_func")]
+    return [template for template in overloads if not _is_always_library(_package(template._overload_func))]
+
+
+def _package(function: Any) -> str:
+    return str(function.__module__).partition(".")[0]
 
 
 @functools.cache

@@ -18,6 +18,7 @@ from .bytecode import finish_lazy_imports
 from .cache import NO_CACHE, DiskCache
 from .fingerprint import own_packages
 from .lowering import COMPACT_COMPILER, USUAL_COMPILER
+from .references import by_reference, by_value
 from .shortcuts import shortcuts
 
 # Without a value of its own, a kernel would take ``fastmath`` from whichever caller compiled it first, and
@@ -65,6 +66,16 @@ class _OwnKernel(_Kernel):
 
     def __init__(self, function: Any, local_types: Any, options: dict[str, Any], compiler: Any) -> None:
         super().__init__(function, local_types, options | {"no_cfunc_wrapper": True}, compiler)
+
+    def compile(self, signature: Any) -> Any:
+        """Only Python calls what is compiled here."""
+        return super().compile(tuple(map(by_reference, signature)))
+
+    def add_overload(self, result: Any) -> None:
+        """A call finds it by the types that its arguments have in Python."""
+        arguments = tuple(result.signature.args)
+        self._insert([by_value(kind)._code for kind in arguments], result.entry_point, result.objectmode)
+        self.overloads[arguments] = result
 
     def _variant(self, for_pointer: bool) -> Any:
         wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": not for_pointer}

@@ -9,6 +9,7 @@ from numba.core.lowering import Lower
 from numba.core.typed_passes import NativeLowering
 
 from .borrowing import uncounted_variables
+from .references import Reference, describe_argument
 
 
 class _BorrowingLower(Lower):
@@ -16,6 +17,9 @@ class _BorrowingLower(Lower):
 
     def pre_lower(self) -> None:
         super().pre_lower()
+        for kind, argument in zip(self.fndesc.argtypes, self.fnargs, strict=True):
+            if isinstance(kind, Reference):
+                describe_argument(self.context, kind, argument)
         models = self.context.data_model_manager
         self._plain, self._borrowed = uncounted_variables(self.func_ir, self.fndesc.typemap, models)
 

@@ -72,7 +72,8 @@ class _Library(JITCodeLibrary):
 
 @contextlib.contextmanager
 def shortcuts(codegen: Any) -> Iterator[None]:
-    """For use under Numba's lock. The garbage collector waits too: it would scan Numba's objects in vain."""
+    """For use under Numba's lock. The garbage collector would scan Numba's objects in vain, so it waits, and
+    then finds them in its oldest generation."""
     usual, collecting = codegen._library_class, gc.isenabled()
     codegen._library_class = _Library
     gc.disable()
@@ -81,4 +82,7 @@ def shortcuts(codegen: Any) -> Iterator[None]:
     finally:
         codegen._library_class = usual
         if collecting:
+            if not gc.get_freeze_count():  # or else this would thaw what the user has frozen
+                gc.freeze()
+                gc.unfreeze()
             gc.enable()

@@ -49,7 +49,7 @@ def draw_chain(
     their log importance weights into ``log_values``. Returns how many it finished, and the heaviest's log
     weight. If ``greedy``, each variable takes its heaviest value.
     """
-    tables, sizes, order, ptr, items = chain
+    tables, sizes, order, ptr, items = chain[:]
     constant, log_best, largest = 0.0, -math.inf, 1
     for k in range(ptr[-2], ptr[-1]):
         constant += tables.log_values[tables.table_ptr[items[k]]]

@@ -88,7 +88,7 @@ def _list_moves(tables: Tables, sizes: Ints, d: int, out: Ints) -> None:
 @kernel(allocates=False)
 def _log_ratios(shifts: Shifts, rows: Ints, moved: Ints, out: Floats) -> None:
     """The log of the model's weight of each row after a shift, over its weight before."""
-    factors, sizes, kept, starts, _ = shifts
+    factors, sizes, kept, starts, _ = shifts[:]
     for p in range(len(rows)):
         total = 0.0
         for i in range(len(factors.scope_ptr) - 1):

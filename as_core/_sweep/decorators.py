@@ -1,7 +1,7 @@
 """How the sweep's kernels are compiled.
 
 None of them makes an array, so none counts references to its arguments, which are tuples of dozens of arrays.
-Passing those costs as much as a small level does, so whatever runs at every level is inlined.
+A call costs much of what a small level does, so whatever runs at every level is inlined.
 """
 
 from .._compile.kernel import compact_kernel

@@ -120,8 +120,8 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
 @as_core.kernel
 def _survey(v: int, pool: Tables, sizes: Ints, buckets: _Buckets, around: _Around) -> tuple[int, int]:
     """Fill ``around``, and count the neighbours and factors of ``v``; (0, 0) unless it is cheap."""
-    head, following, factor, spent = buckets
-    members, number, adjacent, items = around
+    head, following, factor, spent = buckets[:]
+    members, number, adjacent, items = around[:]
     members[0], number[v], adjacent[0] = v, 0, 0
     known, degree, n_items, i = 1, 0, 0, 0
     assignments, consumed, whole, fits = float(sizes[v]), 0.0, True, False

@@ -113,7 +113,7 @@ def _cool(
     A move is judged by the log of its two buckets' entries alone, so the light parts of the tree are
     tidied along with the heavy ones. Unsigned indices spare the check for negative ones.
     """
-    parent, child, sibling, start, width, cells, sizes, entries, mark = tree
+    parent, child, sibling, start, width, cells, sizes, entries, mark = tree[:]
     n, work, ptr, neighbours = len(parent), 0, graph.ptr, graph.neighbours
     room, max_work = limits
     for sweep in range(len(betas)):

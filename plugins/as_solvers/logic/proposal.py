@@ -176,7 +176,7 @@ def _gradients(surprises: Floats, credits: Floats, local_share: float, wholes: F
 @as_core.kernel
 def _ascend(proposal: Proposal, memory: _Memory, batch: Descents, gradients: Floats, scales: Floats) -> None:
     """Step along the gradients. A weight's step keeps the log odds at the neighbours' mean signs."""
-    bias, ptr, neighbours, weights, _ = proposal
+    bias, ptr, neighbours, weights, _ = proposal[:]
     for row in range(len(gradients)):
         levels, values = batch.levels[row], batch.values[row]
         for v in range(len(bias)):

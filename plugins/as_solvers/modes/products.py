@@ -34,7 +34,7 @@ def list_entries(
 ) -> tuple[int, int]:
     """List the entries of table ``f`` that the product can reach while member ``held`` keeps its first
     value, and return where the list starts and ends. Each variable in turn makes a longer list of it."""
-    places, chances = entries
+    places, chances = entries[:]
     places[0], chances[0] = tables.table_ptr[f], 1.0
     begin, end, stride = 0, 1, 1
     for k in range(tables.scope_ptr[f + 1] - 1, tables.scope_ptr[f] - 1, -1):
