@@ -32,10 +32,20 @@ class Tables(NamedTuple):
             np.concatenate([np.empty(0), *(table for _, table in pairs)]),
         )
 
+    @classmethod
+    def constant(cls, log_value: float) -> Tables:
+        """One table, over no variable."""
+        return cls(np.zeros(2, np.int64), np.empty(0, np.int64), np.arange(2), np.array([log_value], float))
+
     @property
     def size(self) -> int:
         """The number of tables."""
         return len(self.scope_ptr) - 1
+
+    @property
+    def arities(self) -> Ints:
+        """The number of variables of each table."""
+        return self.scope_ptr[1:] - self.scope_ptr[:-1]
 
     @property
     def nbytes(self) -> int:
@@ -43,10 +53,9 @@ class Tables(NamedTuple):
 
     def select(self, chosen: Ints) -> Tables:
         """A copy of the ``chosen`` tables."""
-        arities, lengths = (ptr[1:][chosen] - ptr[chosen] for ptr in (self.scope_ptr, self.table_ptr))
-        scope_vars = self.scope_vars[ranges(self.scope_ptr[chosen], arities)]
-        log_values = self.log_values[ranges(self.table_ptr[chosen], lengths)]
-        return Tables(offsets(arities), scope_vars, offsets(lengths), log_values)
+        scope_ptr, slots = _runs(self.scope_ptr, chosen)
+        table_ptr, entries = _runs(self.table_ptr, chosen)
+        return Tables(scope_ptr, self.scope_vars[slots], table_ptr, self.log_values[entries])
 
     def joined(self, others: Tables) -> Tables:
         """A copy of these tables, with the others after them."""
@@ -71,9 +80,9 @@ class Tables(NamedTuple):
 
 def offsets(lengths: ArrayLike) -> Ints:
     """Where each of these lengths starts when they are laid end to end, and where the last one ends."""
-    ends = np.asarray(lengths).cumsum()
-    starts = np.zeros(len(ends) + 1, np.int64)
-    starts[1:] = ends
+    lengths = np.asarray(lengths)
+    starts = np.zeros(len(lengths) + 1, np.int64)
+    np.add.accumulate(lengths, dtype=np.int64, out=starts[1:])
     return starts
 
 
@@ -84,8 +93,16 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
     return indices
 
 
+def _runs(ptr: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The offsets and the indices of the ``chosen`` runs of ``ptr``, when they are laid end to end."""
+    starts = ptr[chosen]
+    lengths = ptr[1:][chosen] - starts
+    return offsets(lengths), ranges(starts, lengths)
+
+
 def table_entries(scope_ptr: Ints, scope_vars: Ints, sizes: Ints) -> Floats:
     """The number of entries of a table over each scope, as floats, which cannot wrap round."""
     with np.errstate(over="ignore"):
-        products = np.multiply.reduceat(np.append(sizes[scope_vars], 1.0), scope_ptr[:-1])
-    return np.where(np.diff(scope_ptr) > 0, products, 1.0)
+        products = np.multiply.reduceat(np.concatenate([sizes[scope_vars], [1.0]]), scope_ptr[:-1])
+    products[scope_ptr[1:] == scope_ptr[:-1]] = 1.0
+    return products

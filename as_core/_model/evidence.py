@@ -44,6 +44,8 @@ def _unknown(what: str, key: Any, labels: Iterable[str], cause: str = "") -> Inp
 
 def _position(key: Any, labels: Mapping[str, int], count: int, what: str) -> int:
     """The variable or state that ``key`` names, or else numbers from 0."""
+    if isinstance(key, str) and key in labels:
+        return labels[key]
     text = str(key)
     named = labels.get(text)
     if not isinstance(key, str | bool) and isinstance(key, numbers.Integral):
@@ -128,9 +130,9 @@ def find_value(model: Variables, variable: int, state: Any) -> int:
 
 def extended(model: Variables, observations: Observations) -> dict[int, int]:
     """The model's evidence with these observations, all by number."""
-    evidence, names = dict(model.evidence), _positions(model.names)
+    evidence, names, n = dict(model.evidence), _positions(model.names), len(model.domain_sizes)
     for name, state in _pairs(observations):
-        variable = _position(name, names, len(model.domain_sizes), "variable")
+        variable = _position(name, names, n, "variable")
         check_variable(model, variable)
         try:
             value = find_value(model, variable, state)

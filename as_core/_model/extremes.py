@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from .._basics.errors import InputError
+from .._compile.algebra import finite_range
 from .model import Model
 
 HUGE = 1e6
@@ -17,8 +18,8 @@ HUGE = 1e6
 
 def is_tame(model: Model) -> bool:
     """Whether the model has nothing for the other functions here to do."""
-    logs = model.factors.log_values
-    return bool(logs.max(initial=0) <= HUGE / 2 and logs.min(initial=0, where=logs > -np.inf) >= -HUGE / 2)
+    low, high = finite_range(model.factors.log_values)
+    return low >= -HUGE / 2 and high <= HUGE / 2
 
 
 def without_huge_maxima(model: Model) -> tuple[Model, float]:

@@ -40,11 +40,9 @@ def _states(states: Iterable[Iterable[Any]] | None) -> tuple[tuple[str, ...], ..
     return None if states is None else tuple(tuple(map(str, labels)) for labels in states)
 
 
-def _with_access(array: NDArray[Any], writable: bool) -> NDArray[Any]:
-    """The array if it has that access already, or else a copy that has."""
-    if array.flags.writeable != writable:
-        array = array.copy()
-        array.flags.writeable = writable
+def _copy(array: NDArray[Any], writable: bool) -> NDArray[Any]:
+    array = array.copy()
+    array.flags.writeable = writable
     return array
 
 
@@ -52,9 +50,9 @@ def _assemble(
     arrays: Sequence[NDArray[Any]], writable: bool, evidence: dict[int, int], *labels: Any
 ) -> Model:
     """A model from parts that are known to be valid, so they are not checked again."""
-    sizes, *tables = (_with_access(array, writable) for array in arrays)
+    sizes, *tables = [x if x.flags.writeable == writable else _copy(x, writable) for x in arrays]
     model, values = object.__new__(Model), (sizes, Tables(*tables), frozendict(evidence), *labels)
-    for name, value in zip(attrs.fields_dict(Model), values, strict=True):
+    for name, value in zip(Model.__match_args__, values, strict=True):
         object.__setattr__(model, name, value)
     return model
 

@@ -33,7 +33,7 @@ class Graph(NamedTuple):
     @staticmethod
     def cost(model: Model) -> tuple[float, float]:
         """The seconds and bytes that the graph, one greedy order and its pseudo tree take at least."""
-        arcs, n = float(np.square(np.diff(model.factors.scope_ptr)).sum()), model.n_variables
+        arcs, n = float(np.square(model.factors.arities).sum()), model.n_variables
         return (arcs + 6 * n) * COSTS.sorted_item, 48 * arcs + 200 * n + min(HUB_BYTES, n * n)
 
     @classmethod

@@ -38,7 +38,7 @@ class PseudoTree:
         stop = np.zeros(1, np.uint8) if stop is None else stop
         order, factors = np.array(order, np.int64), model.factors
         position = np.argsort(order)
-        owners = np.repeat(deepest_variables(factors, position), np.diff(factors.scope_ptr))
+        owners = np.repeat(deepest_variables(factors, position), factors.arities)
         ranked = np.argsort(position[factors.scope_vars], kind="stable")
         links = factors.scope_vars[ranked], owners[ranked]
         parent, widths, depth = np.full_like(order, -1), np.zeros_like(order), np.zeros_like(order)

@@ -141,10 +141,13 @@ class Registry:
                 return plugin
         raise self.unknown(kind, wanted, self.all(kind))
 
+    @functools.cached_property
+    def _by_identity(self) -> dict[int, Entry]:
+        return {id(entry.plugin): entry for entry in self.entries}
+
     def third_parties(self, *plugins: Plugin) -> tuple[str, ...]:
         """Those of these plugins that are not built in, each with where it comes from."""
-        entries = {id(entry.plugin): entry for entry in self.entries}
-        found = [(plugin, entries.get(id(plugin))) for plugin in plugins]
+        found = [(plugin, self._by_identity.get(id(plugin))) for plugin in plugins]
         return tuple(
             f"{plugin} ({entry.package} {entry.version})" if entry else f"{plugin} (not from a package)"
             for plugin, entry in found

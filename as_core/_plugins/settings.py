@@ -15,11 +15,12 @@ AGREEING_BOUNDS = 0.001  # in log10 Z; a run with no time, count or tolerance en
 DEFAULT_SECONDS = 10.0
 DEFAULT_MEMORY = 4 << 30
 MAX_N_ABS = 1 << 24
+_SIZE = re.compile(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?\s*", re.IGNORECASE)
 
 
 def parse_memory(size: int | float | str) -> int:
     """Bytes, from a number or a size such as ``4G`` or ``512 MB``."""
-    match = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])i?)?b?\s*", str(size), re.IGNORECASE)
+    match = _SIZE.fullmatch(str(size))
     if not match or float(match[1]) < (1e-9 if match[2] else 10_000):  # a bare 4 is a slip, not 4 bytes
         raise InputError(f"memory must be a size such as 4G or 512M, not {size!r}")
     return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))

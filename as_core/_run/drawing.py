@@ -1,10 +1,11 @@
 """Drawing probes on several workers, until a count is reached or a deadline passes."""
 
+import contextlib
 import functools
 import itertools
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import Any
 
@@ -23,12 +24,26 @@ BATCH_SECONDS = 0.05
 TICK_SECONDS = 0.2
 OVERRUN_SHARE, OVERRUN_SECONDS = 0.05, 0.15  # how long after the deadline a worker's first probe may end
 
-_libraries = functools.cache(ThreadpoolController)
+
+@functools.cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def one_blas_thread() -> Any:
-    """A context in which NumPy's BLAS has one thread, since more would take the workers' cores."""
-    return _libraries().limit(limits=1, user_api="blas")
+@contextlib.contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """A context in which NumPy's BLAS has one thread, since more would take the workers' cores.
+
+    The controller's own ``limit`` first describes every library, which a small model would notice.
+    """
+    usual = [(library, library.get_num_threads()) for library in _blas_libraries()]
+    try:
+        for library, _ in usual:
+            library.set_num_threads(1)
+        yield
+    finally:
+        for library, threads in usual:
+            library.set_num_threads(threads)
 
 
 @attrs.frozen(eq=False)

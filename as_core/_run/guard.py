@@ -1,7 +1,6 @@
 """The one guard on every solver and heuristic: what contradicts a certain bound is refused, by name."""
 
 import math
-import weakref
 from typing import Any
 
 import attrs
@@ -38,12 +37,8 @@ class Certain:
     def of(cls, model: Model) -> Certain:
         """From one look at a model without evidence: an assignment's weight, and every table at its
         maximum."""
-        if model not in _first_looks:
-            lower = BaselineSampler.of(model).draw(0, 0, 1, Budget().stop).log_best
-            _first_looks[model] = cls(
-                lower, float(model.factors.maxima().sum() + np.log(model.domain_sizes).sum())
-            )
-        return _first_looks[model]
+        lower = BaselineSampler.of(model).draw(0, 0, 1, Budget().stop).log_best
+        return cls(lower, float(model.factors.maxima().sum() + np.log(model.domain_sizes).sum()))
 
     def narrowed(self, lower: float, upper: float, source: object) -> Certain:
         """With these bounds too. If they cannot all hold, it raises a :class:`PluginError` on ``source``."""
@@ -81,9 +76,6 @@ class Certain:
         )
 
 
-_first_looks: weakref.WeakKeyDictionary[Model, Certain] = weakref.WeakKeyDictionary()
-
-
 def _between_bounds(solution: Solution, solver: Solver, known: Certain) -> Solution:
     """Bounds alone make an approximation: their middle or the only one, held within what is certain."""
     if not (bounds := [bound for bound in (solution.log_lower, solution.log_upper) if math.isfinite(bound)]):
@@ -111,7 +103,7 @@ def call_solver(
             raise PluginError(f"{solver} must return None, or a Solution with log_z or a sampler, or a bound")
         if not (solution.log_z or 0) < math.inf:
             raise PluginError(f"{solver} returned a log_z of {solution.log_z}")
-        if not solution.table_bytes:
+        if solution.sampler is not None and not solution.table_bytes:
             solution = attrs.evolve(solution, table_bytes=array_bytes(solution.sampler, beside=model))
         if not solver.exact and solution.sampler is not None:
             solution = attrs.evolve(solution, log_z=None)

@@ -118,8 +118,9 @@ def _look_seconds(model: Model) -> float:
 
 def _solve(model: Model, settings: Settings, budget: Budget, query: Query) -> tuple[Solution, Certain]:
     """The solver's solution. If it is stopped or overruns, or the default finds none, the baseline's."""
-    known, solver = Certain.of(model), registry().find("solver", PUBLISHED if settings.paper else AUTOMATIC)
-    for_baseline = _look_seconds(model)
+    solver = registry().find("solver", PUBLISHED if settings.paper else AUTOMATIC)
+    known = Certain.of(model) if settings.paper else Certain()  # the race takes its own look
+    for_baseline = 2 * _look_seconds(model)  # its bounds, and its probe
     with budget.lasting(max(budget.left(), LEAST_SECONDS) - for_baseline).enforced() as limited:
         try:
             solution = call_solver(solver, model, settings, limited, known, query)
@@ -129,6 +130,7 @@ def _solve(model: Model, settings: Settings, budget: Budget, query: Query) -> tu
                 raise
             note = f"Plain importance sampling stands in, since {error}."
             solution = baseline(model, settings, budget).noting(note).amended({"auto.solver": "baseline"})
+            known = Certain.of(model)
     assert solution is not None  # neither solver declines
     if not settings.paper:
         known = known.with_solution(solution)

@@ -43,7 +43,7 @@ def checked_messages(model: Model, tree: PseudoTree, messages: Messages) -> Mess
 
     bad = ~above(receiver, sender) | (receiver == sender)
     _refuse(np.flatnonzero(bad), "the receiver of message {} is not an ancestor of its sender")
-    owner = np.repeat(np.arange(count), np.diff(tables.scope_ptr))
+    owner = np.repeat(np.arange(count), tables.arities)
     bad = ~above(tables.scope_vars, receiver[owner])
     _refuse(owner[bad], "the scope of message {} holds more than its receiver and the receiver's ancestors")
     for kind, absorber, bucket in [

@@ -20,7 +20,8 @@ FIRST_TRY_SECONDS, GROWTH = 1.0, 4  # with a tolerance
 def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") -> Solution:
     """A solver that the user names runs alone, on the model as it is, and has its probes sized like a
     winner's."""
-    choice, named = Choice.of(settings), as_core.registry().find("solver", settings.solver or "auto")
+    plugins = as_core.registry()
+    choice, named = Choice.of(settings), plugins.find("solver", settings.solver or "auto")
     simplified, solvers = Simplified(model), [named]
     if named.name == "auto":
         budget.announce("simplifying")
@@ -31,14 +32,11 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
         simplified = simplify(
             model, share, i_bound=choice.i_bound, posterior=query != "z" or listed, rounds=choice.rounds
         )
-        solvers = [
-            s
-            for s in as_core.registry().all("solver")
-            if s.raced and (s.sweeps or not settings.sampling_only)
-        ]
         if simplified.log_z is not None:
             solution = Solution(log_z=simplified.log_z, solver=SIMPLIFICATION, kept=simplified.kept)
             return _recorded(solution, None, simplified, choice, named)
+        raced = [solver for solver in plugins.all("solver") if solver.raced]
+        solvers = [solver for solver in raced if solver.sweeps or not settings.sampling_only]
     elif query not in named.gives:
         raise InputError(f"{named} gives no {query}; leave the solver automatic")
     budget = budget.holding(simplified.model.factors.nbytes * (simplified.rounds > 0))

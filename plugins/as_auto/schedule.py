@@ -55,7 +55,7 @@ class Schedule(NamedTuple):
 
     @classmethod
     def of(cls, model: Model) -> Schedule:
-        factors, arities = model.factors, np.diff(model.factors.scope_ptr)
+        factors, arities = model.factors, model.factors.arities
         items = len(factors.scope_vars) + model.n_variables
         # The bits of each variable's neighbours, of which each counts once for every factor that they share.
         bits, owners = (

@@ -32,7 +32,7 @@ class Writer(NamedTuple):
 
 def mirrored(factors: Tables, kept: int) -> Tables:
     """The tables with each scope reversed, but for ``kept`` variables at its end."""
-    lengths, places = np.diff(factors.scope_ptr), np.arange(len(factors.scope_vars))
+    lengths, places = factors.arities, np.arange(len(factors.scope_vars))
     starts, ends = (
         np.repeat(factors.scope_ptr[:-1], lengths),
         np.repeat(factors.scope_ptr[1:], lengths) - kept,
@@ -101,7 +101,7 @@ def _as_listed(text: str, factors: Tables) -> Tables:
 
 def _child_is_slowest(sizes: Ints, factors: Tables) -> str | None:
     """Whether the rows sum to 1, up to rounding, with the child slowest and not with the child fastest."""
-    conditional = np.flatnonzero(np.diff(factors.scope_ptr) > 1)
+    conditional = np.flatnonzero(factors.arities > 1)
     children = sizes[factors.scope_vars[factors.scope_ptr[conditional + 1] - 1]]
     radix = as_core.LIMITS.domain_size + 1
     shapes = np.diff(factors.table_ptr)[conditional] * radix + children

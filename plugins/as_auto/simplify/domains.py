@@ -16,7 +16,7 @@ def supported_values(model: Model, stop: Flags) -> Flags:
     sizes, factors = model.domain_sizes, model.factors
     alive, zeros = np.ones(sizes.sum(), np.uint8), factors.log_values == -np.inf
     if zeros.any():
-        constraints = np.flatnonzero(np.logical_or.reduceat(zeros, factors.table_ptr[:-1]))
+        constraints = np.logical_or.reduceat(zeros, factors.table_ptr[:-1]).nonzero()[0]
         uses = incidence(model, constraints)
         scratch = (
             np.zeros(len(alive), np.uint8),
@@ -73,8 +73,8 @@ def _propagate(
 def keep_values(model: Model, alive: Flags) -> Model:
     """The model without the values that are not ``alive``. Every variable must have one that is."""
     first = as_core.offsets(model.domain_sizes)
-    sizes = np.diff(as_core.offsets(alive)[first])
-    source = np.flatnonzero(alive) - np.repeat(first[:-1], sizes)
+    sizes = np.add.reduceat(alive, first[:-1], dtype=np.int64)
+    source = alive.nonzero()[0] - first[:-1].repeat(sizes)
     variables = model.factors.scope_vars
     return _substitute(model, sizes, variables, as_core.offsets(sizes), source)
 
@@ -84,12 +84,12 @@ def drop_redundant(model: Model, equivalents: bool) -> Model:
     variables by others that they are one-to-one with. The model must be arc consistent."""
     sizes, factors = model.domain_sizes, model.factors
     first = as_core.offsets(sizes)
-    owner = np.repeat(np.arange(len(sizes)), sizes)
+    owner = np.arange(len(sizes)).repeat(sizes)
     twin = _twins(model, first) if equivalents else np.arange(len(owner))
     stand_in = owner[twin[first[:-1]]]
     replacement = stand_in[factors.scope_vars]
     _blank_independent(factors, sizes, replacement)
-    if np.array_equal(replacement, factors.scope_vars):
+    if (replacement == factors.scope_vars).all():
         return model
     source = np.empty(len(owner), np.int64)
     source[first[owner] + twin - first[owner[twin]]] = np.arange(len(owner)) - first[owner]
@@ -105,11 +105,11 @@ def _twins(model: Model, first: Ints) -> Ints:
     rows, they form a permutation. Each variable follows one such table, so that they form a forest.
     """
     sizes, (scope_ptr, scope_vars, table_ptr, log_values) = model.domain_sizes, model.factors
-    twin, nonzero = np.arange(first[-1]), np.flatnonzero(log_values > -np.inf)
+    twin, nonzero = np.arange(first[-1]), (log_values > -np.inf).nonzero()[0]
     if len(nonzero) == len(log_values):
         return twin
-    nonzero_ptr = np.searchsorted(nonzero, table_ptr)
-    pairs = np.flatnonzero(np.diff(scope_ptr) == 2)
+    nonzero_ptr = nonzero.searchsorted(table_ptr)
+    pairs = (model.factors.arities == 2).nonzero()[0]
     ends = scope_vars[scope_ptr[pairs, None] + np.arange(2)]
     one_to_one = np.flatnonzero((sizes[ends] == np.diff(nonzero_ptr)[pairs, None]).all(axis=1))
     if not len(one_to_one):
@@ -144,7 +144,7 @@ def _substitute(model: Model, sizes: Ints, replacement: Ints, source_ptr: Ints, 
     Where the replacement of ``v`` is at ``x``, ``v`` is at ``source[source_ptr[v] + x]``. A replacement
     that is −1 or has one value is at 0 and leaves the scope.
     """
-    out = Tables._make(map(np.zeros_like, model.factors))
+    out = Tables._make([np.zeros(len(array), array.dtype) for array in model.factors])
     replacement = np.where(sizes[replacement] > 1, replacement, -1)
     _gather(model.factors, model.domain_sizes, (replacement, source_ptr, source), out)
     scope_vars, log_values = out.scope_vars[: out.scope_ptr[-1]], out.log_values[: out.table_ptr[-1]]

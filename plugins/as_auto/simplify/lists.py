@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 import as_core
 from as_core import Ints, Model
 
@@ -17,7 +15,7 @@ class Incidence(NamedTuple):
 
 def incidence(model: Model, chosen: Ints) -> Incidence:
     """Where each variable occurs among the ``chosen`` factors, in their order."""
-    arities = np.diff(model.factors.scope_ptr)[chosen]
+    arities = model.factors.arities[chosen]
     variables = model.factors.scope_vars[as_core.ranges(model.factors.scope_ptr[chosen], arities)]
     ptr, slots = as_core.buckets(variables, model.n_variables)
     return Incidence(ptr, chosen.repeat(arities)[slots])

@@ -23,8 +23,8 @@ MAX_LOOKS = 96
 
 def merge_subsumed(model: Model) -> Model:
     """Multiply each factor into one whose scope holds its own. Constants merge into one, the last factor."""
-    factors, arity = model.factors, np.diff(model.factors.scope_ptr)
-    constant = Tables.pack([([], factors.log_values[factors.table_ptr[:-1][arity == 0]].sum())])
+    factors, arity = model.factors, model.factors.arities
+    constant = Tables.constant(factors.log_values[factors.table_ptr[:-1][arity == 0]].sum())
     if not len(factors.scope_vars):
         return Model.unchecked(model.domain_sizes, constant)
     # Equal scopes have equal signatures, and so come together.
@@ -92,10 +92,10 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
     so and whose message is small. What is left is a minor of the graph, so the treewidth cannot grow."""
     factors, n = model.factors, model.n_variables
     free = np.bincount(factors.scope_vars, minlength=n) == 0
-    sizes, queue = np.where(free, 1, model.domain_sizes), np.flatnonzero(~free)
+    sizes, (queue,) = np.where(free, 1, model.domain_sizes), (~free).nonzero()
     room = len(queue) + 1, 4 * len(queue) + 256, len(queue) + 1, factors.table_ptr[-1] + 8 * n + MAX_BUCKET
     pool = Tables._make(
-        np.zeros(len(array) + more, array.dtype) for array, more in zip(factors, room, strict=True)
+        np.empty(len(array) + more, array.dtype) for array, more in zip(factors, room, strict=True)
     )
     for array, larger in zip(factors, pool, strict=True):
         larger[: len(array)] = array
@@ -109,12 +109,10 @@ def sum_out_cheap(model: Model, i_bound: int | None, stop: Flags) -> Model:
         np.empty_like(pool.scope_vars),
         np.zeros(pool.size, np.uint8),
     )
-    around = _Around(
-        *(np.zeros(length, np.int64) for length in (MAX_DEGREE + 1, n, MAX_DEGREE + 1, MAX_LOOKS))
-    )
+    around = _Around(*[np.zeros(size, np.int64) for size in (MAX_DEGREE + 1, n, MAX_DEGREE + 1, MAX_LOOKS)])
     max_degree = MAX_DEGREE if i_bound is None else i_bound
     count = _sum_out(pool, count, sizes, buckets, around, (queue, np.ones(n, np.uint8)), max_degree, stop)
-    return Model.unchecked(sizes, pool.select(np.flatnonzero(buckets.spent[:count] == 0)))
+    return Model.unchecked(sizes, pool.select(*(buckets.spent[:count] == 0).nonzero()))
 
 
 @as_core.kernel

@@ -1,5 +1,6 @@
 """Repeating the steps until none applies."""
 
+import functools
 import math
 
 import attrs
@@ -28,11 +29,11 @@ class Simplified:
     kept: Flags | None = None
     """For a posterior: whether each of the original values, end to end, is left. None if all are."""
 
-    @property
+    @functools.cached_property
     def log_z(self) -> float | None:
         """If nothing is left to solve."""
         factors = self.model.factors
-        constant = math.fsum(factors.log_values[factors.table_ptr[:-1][np.diff(factors.scope_ptr) == 0]])
+        constant = math.fsum(factors.log_values[factors.table_ptr[:-1][factors.arities == 0]])
         return constant if constant == -math.inf or (self.model.domain_sizes == 1).all() else None
 
 
@@ -50,7 +51,8 @@ def simplify(
     subsumed factors are merged. Unless it is for a ``posterior``, equivalent variables become one and cheap
     ones are summed out.
     """
-    original, kept, entries, done = model, np.ones(model.domain_sizes.sum(), np.uint8), 0, 0
+    original, entries, done = model, 0, 0
+    kept = np.ones(model.domain_sizes.sum(), np.uint8) if posterior else None
     while done < (MAX_ROUNDS if rounds is None else rounds) and entries <= MAX_ENTRIES:
         factors = model.factors
         seconds = (
@@ -64,23 +66,25 @@ def simplify(
         alive = supported_values(model, budget.stop)
         if budget.stop[0]:
             break
-        if not np.logical_or.reduceat(alive, as_core.offsets(model.domain_sizes)[:-1]).all():
-            return _impossible(model, done + 1)
-        smaller = drop_redundant(
-            model if alive.all() else keep_values(model, alive), equivalents=not posterior
-        )
+        smaller = model
+        if not alive.all():
+            if not np.logical_or.reduceat(alive, as_core.offsets(model.domain_sizes)[:-1]).all():
+                return _impossible(model, done + 1)
+            smaller = keep_values(model, alive)
+        smaller = drop_redundant(smaller, equivalents=not posterior)
         smaller = merge_subsumed(smaller if posterior else sum_out_cheap(smaller, i_bound, budget.stop))
         if budget.stop[0]:  # a round that was cut short could not be replayed
             break
         if smaller.factors.log_values[-1] == -math.inf:
             return _impossible(model, done + 1)
-        if posterior:
+        if kept is not None:
             kept[kept > 0] = alive
-        before, model, entries, done = _measure(model), smaller, entries + len(factors.log_values), done + 1
-        if _measure(model) in (before, (model.n_variables, 0)):  # no change, or nothing left
+        before, model, entries, done = model, smaller, entries + len(factors.log_values), done + 1
+        now, nothing_left = _measure(model), (model.n_variables, 0)
+        if now == nothing_left or now == _measure(before):
             break
     note = f"Simplifying took {_describe(original)} to {_describe(model)}."
-    return Simplified(model, done, (note,) if done else (), kept if posterior else None)
+    return Simplified(model, done, (note,) if done else (), kept)
 
 
 def _measure(model: Model) -> tuple[int, int]:
@@ -89,10 +93,10 @@ def _measure(model: Model) -> tuple[int, int]:
 
 
 def _describe(model: Model) -> str:
-    factors = np.count_nonzero(np.diff(model.factors.scope_ptr))
+    factors = np.count_nonzero(model.factors.arities)
     return f"{np.count_nonzero(model.domain_sizes > 1):,} variables in {factors:,} factors"
 
 
 def _impossible(model: Model, rounds: int) -> Simplified:
-    nothing = Model(np.ones_like(model.domain_sizes), Tables.pack([([], -math.inf)]))
+    nothing = Model(np.ones_like(model.domain_sizes), Tables.constant(-math.inf))
     return Simplified(nothing, rounds, ("The zeros rule out every assignment.",))

@@ -66,7 +66,7 @@ class Splitter:
     def __init__(self, model: Model, tree: PseudoTree, budget: Budget) -> None:
         self._budget = budget
         factors, n = model.factors, model.n_variables
-        owner = np.repeat(np.arange(factors.size), np.diff(factors.scope_ptr))
+        owner = np.repeat(np.arange(factors.size), factors.arities)
         heights = np.sort(owner * n + n - 1 - tree.position[factors.scope_vars]) - owner * n
         self._sizes, self._by_height = model.domain_sizes, tree.order[::-1].copy()
         bits = np.log2(self._sizes[self._by_height])

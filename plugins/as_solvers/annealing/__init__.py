@@ -32,7 +32,7 @@ _PROBE_SHARE = 0.1  # of the effort, for a probe until the sampler is resized
 def _moves(model: as_core.Model, budget: as_core.Budget) -> tuple[Moves, float] | None:
     """The moves and the bytes that they hold, or None if they do not fit or would round too coarsely."""
     size = modes.landscape_bytes(model) + modes.search_bytes(model)
-    arities = np.diff(model.factors.scope_ptr)
+    arities = model.factors.arities
     scan_steps = 4 * model.n_variables + int(arities[arities > 2].sum())
     seconds = layout_seconds(model) + _LEAST_SCANS * scan_steps * as_core.COSTS.kernel_step
     if not budget.affords(modes.landscape_seconds(model) + seconds, size):

@@ -40,7 +40,7 @@ class Blocks:
         messages = np.array([_message_rows(land, plan) for plan in plans])
         buckets = messages * land.sizes
         entries, n = buckets.sum(axis=1).mean(), len(land.sizes)
-        wide = np.diff(land.tables.scope_ptr)[land.owners] > 2
+        wide = land.tables.arities[land.owners] > 2
         gathered = land.sizes[land.tables.scope_vars].sum() / 2
         gathered += buckets.mean(axis=0)[land.tables.scope_vars[wide]].sum() / 5
         return cls(

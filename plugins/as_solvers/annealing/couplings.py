@@ -158,7 +158,7 @@ def _slot_counts(sizes: Ints) -> Ints:
 
 def _max_blocks(land: Landscape) -> int:
     """A bound on the blocks of the rows."""
-    firsts = land.tables.scope_ptr[:-1][np.diff(land.tables.scope_ptr) == 2]
+    firsts = land.tables.scope_ptr[:-1][land.tables.arities == 2]
     counts = _slot_counts(land.sizes)
     runs = np.minimum(counts, counts // LANES + 2)
     u, v = land.tables.scope_vars[firsts], land.tables.scope_vars[firsts + 1]

@@ -44,7 +44,7 @@ def _add_best_entries(land: Landscape, totals: Floats, stop: Flags) -> None:
 
 def hopeful_seconds(land: Landscape) -> float:
     tables = land.tables
-    return as_core.COSTS.kernel_step * float((np.diff(tables.scope_ptr) * np.diff(tables.table_ptr)).sum())
+    return as_core.COSTS.kernel_step * float((tables.arities * np.diff(tables.table_ptr)).sum())
 
 
 def hopeful(land: Landscape, stop: Flags) -> Floats:

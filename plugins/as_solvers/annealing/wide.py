@@ -57,7 +57,7 @@ def wide_tables(
 ) -> tuple[Wide, Int32s]:
     """The wide tables, and where each starts."""
     tables, n = land.tables, len(ranks)
-    is_wide = np.diff(tables.scope_ptr) > 2
+    is_wide = tables.arities > 2
     counts = np.zeros(n + 1, np.int64)
     counts[ranks] = np.bincount(tables.scope_vars[is_wide[land.owners]], minlength=n) * (land.sizes > 1)
     links, scopes = (np.zeros((counts.sum(), 2), np.int32) for _ in range(2))

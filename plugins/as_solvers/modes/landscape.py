@@ -123,7 +123,7 @@ def soften(model: as_core.Model, stop: Flags) -> Landscape:
     factors, sizes = model.factors, model.domain_sizes
     survey = _Survey(np.zeros(factors.size), np.zeros(len(sizes)), np.zeros(len(sizes)))
     _survey(factors, survey, stop)
-    arities = np.diff(factors.scope_ptr)
+    arities = factors.arities
     joint = arities > 1
     scope_vars = factors.scope_vars[joint.repeat(arities)]
     table_ptr, value_ptr = as_core.offsets(np.diff(factors.table_ptr)[joint]), as_core.offsets(sizes)
