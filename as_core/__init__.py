@@ -53,6 +53,7 @@ lazy from ._model.pseudo_tree import buckets as buckets
 lazy from ._model.pseudo_tree import deepest_variables as deepest_variables
 lazy from ._model.validation import LIMITS as LIMITS
 lazy from ._model.validation import table_offsets as table_offsets
+lazy from ._model.waves import Waves as Waves
 lazy from ._plugins.budget import Budget as Budget
 lazy from ._plugins.hooks import hookimpl as hookimpl
 lazy from ._plugins.kinds import Abstraction as Abstraction

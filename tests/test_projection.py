@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import as_core
-from as_builtin.heuristics.projection import passes, projection
+from as_builtin.heuristics.projection import projection, store
 from as_core import Budget, Settings
 from helpers import brute_force, grid_model, log_joint, random_model
 
@@ -74,7 +74,7 @@ def test_its_own_choice_is_replayed(memory):
 def test_a_store_that_must_grow_gives_the_same_messages(monkeypatch):
     model = grid_model(12, 12)
     roomy = build(model, i_bound=6)
-    monkeypatch.setattr(passes, "_LEAST_ROOM", 1)
+    monkeypatch.setattr(store, "_LEAST_ROOM", 1)
     monkeypatch.setattr("as_builtin.heuristics.projection.ladder.room_for", lambda *_: np.ones(3, np.int64))
     assert all(map(np.array_equal, roomy.tables, build(model, i_bound=6).tables, strict=True))
 

@@ -38,11 +38,19 @@ class Budget:
     """When the work will be stopped. A share keeps the limit of the whole, so it may overrun its deadline."""
     pace: float = 1.0
     """The share of a core that the work has been getting, which is less on a busy machine."""
+    workers: int = 1
+    """The threads that are free: ``settings.workers``, or a share of them while other set-ups run too."""
 
     @classmethod
-    def of(cls, deadline: float, memory: int, announce: Callable[[str], None] = lambda stage: None) -> Budget:
+    def of(
+        cls,
+        deadline: float,
+        memory: int,
+        announce: Callable[[str], None] = lambda stage: None,
+        workers: int = 1,
+    ) -> Budget:
         """A whole run's. An eighth of the memory is always free, so that a small model runs under any."""
-        return cls(deadline, announce=announce, memory=max(memory - OVERHEAD, memory / 8))
+        return cls(deadline, announce=announce, memory=max(memory - OVERHEAD, memory / 8), workers=workers)
 
     @property
     def timed(self) -> bool:

@@ -53,7 +53,8 @@ class Run:
 
     def __attrs_post_init__(self) -> None:
         seconds = self.settings.time or (math.inf if self.settings.probes else DEFAULT_SECONDS)
-        self.budget = Budget.of(self.began + seconds - RESERVE_SECONDS, self.settings.memory, self.report)
+        deadline = self.began + seconds - RESERVE_SECONDS
+        self.budget = Budget.of(deadline, self.settings.memory, self.report, self.settings.workers or 1)
 
     @classmethod
     def of(cls, model: Model | Prepared, settings: Mapping[str, Any], progress: Any) -> Run:

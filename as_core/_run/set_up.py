@@ -166,17 +166,19 @@ def set_up(model: Model, settings: Settings, budget: Budget, query: Query = "z")
     helpers.allow(settings.workers or 1, budget.memory)
     orderer = order_plugin(settings.order)  # a solver calls it, on the model that is left by then
     order = None if settings.order is None else orderer or load_order(settings.order, model)
-    chosen, tame = settings, extremes.is_tame(model)
+    chosen = settings
     if order is not None or settings.seed != settings.setup_seed:
         chosen = attrs.evolve(settings, order=order, seed=settings.setup_seed)
-    # The model, its copy without the evidence, and the lists that the baseline makes; more copies if not
-    # tame.
-    held = (2 if tame else 5) * model.factors.nbytes + 16 * model.factors.size + 64 * model.n_variables
+    # The model, its copy without the evidence, and the lists that the baseline makes.
+    held = 2 * model.factors.nbytes + 16 * model.factors.size + 64 * model.n_variables
     unstoppable = Budget(max(budget.deadline, clock()) + LEAST_SECONDS, memory=budget.memory)
     unstoppable.require("this model", 2 * _look_seconds(model), held)
-    free, budget, log_constant = model.conditioned(), budget.holding(held), 0.0
-    if not tame:
+    free, log_constant = model.conditioned(), 0.0
+    if not (tame := extremes.is_tame(free)):
+        held += 3 * model.factors.nbytes
+        unstoppable.require("this model", size=held)
         free, log_constant = extremes.without_huge_maxima(free)
+    budget = budget.holding(held)
     solution, known = (_solve if tame else _solve_with_penalties)(free, chosen, budget, query)
     if orderer:
         parties = (*solution.third_parties, *registry().third_parties(orderer))
@@ -220,6 +222,7 @@ def prepare(model: Model, *, query: Query = "z", **settings: Unpack[SettingsDict
     :func:`marginals` or :func:`sample`.
     """
     chosen = complete(None, settings)
+    budget = Budget.of(clock() + (chosen.time or math.inf), chosen.memory, workers=chosen.workers or 1)
     with one_blas_thread():
-        prepared = set_up(model, chosen, Budget.of(clock() + (chosen.time or math.inf), chosen.memory), query)
+        prepared = set_up(model, chosen, budget, query)
     return attrs.evolve(prepared, settings=attrs.evolve(chosen, seed=settings.get("seed")))

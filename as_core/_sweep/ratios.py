@@ -4,12 +4,15 @@ A message appears once above the line, at its receiver, and once below, at its s
 assignment the ratios multiply to the model's weight over the root's heuristic value, whatever the messages.
 """
 
+import itertools
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from .._basics.arrays import Flags, Floats, Ints
+from .._basics.machine import on_workers
 from .._basics.tables import Tables, offsets, table_entries
 from .._compile.algebra import add_onto, finite_range, log_product, log_sum_last, vector_exp
 from .._compile.kernel import kernel
@@ -22,6 +25,7 @@ from .messages import checked_messages
 STEEP = 300.0
 _WHAT = "tabulating the heuristic at this i-bound"
 _ROWS_CHECKED = 512  # at a time, so that an inexact table is soon let go
+_RUN_ENTRIES = 1 << 17  # which stay in the cache between their two steps
 _HOSTS_TRIED = 64  # keeps folding linear in the size of a bucket
 
 
@@ -75,22 +79,36 @@ def ratio_tables(
     plan = _plan(model, tree, messages, bucket)
     entries = table_entries(plan.scope_ptr, plan.scope_vars, sizes)
     counts = np.bincount(plan.variable, minlength=n)
-    largest = 2 * entries.max(initial=0)
-    budget.require(_WHAT, size=8 * largest)
-    work, scratch = np.empty((2, int(largest) // 2))
-    sources = (plan, model.factors, messages.tables, sizes, work, budget.stop)
+    budget.require(_WHAT, size=16 * entries.max(initial=0))
+    largest = int(entries.max(initial=0))
+    sources = (plan, model.factors, messages.tables, sizes, budget.stop)
     inexact, skipped = (counts > 1).astype(np.uint8), np.zeros(n, bool)
     if skip_exact:
         spoilt, upwards = inexact.copy(), np.argsort(tree.position[plan.variable])
-        _log_ratios(scratch, np.zeros_like(upwards), upwards, *sources, spoilt, tree.parent)
+        work, scratch = np.empty((2, largest))
+        _log_ratios(scratch, np.zeros_like(upwards), upwards, *sources, work, spoilt, tree.parent)
         skipped = spoilt == 0
 
     kept = ~skipped[plan.variable]
-    budget.require(_WHAT, size=8 * (largest + entries[kept].sum()))
+    budget.require(_WHAT, size=8 * (2 * largest + entries[kept].sum()))
     level_ptr, table_ptr = offsets(np.where(skipped, 0, counts)), offsets(entries[kept])
     values, log_scale, steep = np.empty(table_ptr[-1]), np.zeros(n), np.zeros(n, np.uint8)
-    _log_ratios(values, table_ptr, np.flatnonzero(kept), *sources, inexact, np.empty(0, np.int64))
-    _normalise(level_ptr, table_ptr, values, log_scale, steep, budget.stop)
+    chosen, no_parents = np.flatnonzero(kept), np.empty(0, np.int64)
+    # The variables are taken in runs of about equal entries, by as many workers as have room for a table.
+    firsts = np.unique(table_ptr[level_ptr[:-1]] // _RUN_ENTRIES, return_index=True)[1].tolist()
+    runs = [*itertools.pairwise([*firsts, n])]
+    room = (budget.memory - values.nbytes) / (8 * largest + 1) - 1
+
+    def fill(claimed: Iterable[int]) -> None:
+        work = np.empty(largest)
+        for first, end in (runs[run] for run in claimed):
+            tables = slice(level_ptr[first], level_ptr[end])
+            _log_ratios(values, table_ptr[tables], chosen[tables], *sources, work, inexact, no_parents)
+            _normalise(
+                level_ptr[first:], table_ptr, values, log_scale[first:end], steep[first:end], budget.stop
+            )
+
+    on_workers(fill, range(len(runs)), int(min(budget.workers, len(runs), room)))
     budget.require(_WHAT)
     lengths = np.diff(plan.scope_ptr)
     scopes = offsets(lengths[kept]), plan.scope_vars[np.repeat(kept, lengths)]
@@ -165,8 +183,8 @@ def _log_ratios(
     factors: Tables,
     messages: Tables,
     sizes: Ints,
-    work: Floats,
     stop: Flags,
+    work: Floats,
     inexact: Flags,
     parent: Ints,
 ) -> None:

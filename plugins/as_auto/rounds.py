@@ -5,6 +5,8 @@ import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import attrs
+
 import as_core
 from as_core import Budget, Solver
 
@@ -162,7 +164,8 @@ class Rounds:
         """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
         rounds = [self._own_round(entry, round_) for entry in entries]
         free, offers = self.field.free, [self._offer(each) for each in rounds]
-        budget = free.holding(free.memory - free.memory / max(len(entries), 1))
+        sharing = max(len(entries), 1)
+        budget = attrs.evolve(free, memory=free.memory / sharing, workers=free.workers // sharing)
         needs_pilots = self.budget.timed or not self.alone
 
         def enter(k: int) -> Entrant | None:

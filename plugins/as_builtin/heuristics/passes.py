@@ -50,7 +50,7 @@ class State(NamedTuple):
     entry_ptr: Ints
     """The offsets of the mini-buckets' potentials, were they laid end to end."""
     potentials: Floats
-    """Room for those of one bucket."""
+    """Room for those of one bucket. Each worker has its own, as it has of ``belief``."""
     belief: Floats
     """Room for the largest."""
 
@@ -122,12 +122,18 @@ def _match(buckets: MiniBuckets, state: State, first: int, end: int, extra: floa
 
 @kernel(as_argument=False)
 def forward(
-    buckets: MiniBuckets, factors: Tables, state: State, alpha: float, step: float, stop: Flags
-) -> bool:
-    """Match each bucket's moments and send its messages. False if it was stopped on the way."""
-    for at in range(len(buckets.bucket_ptr) - 1):
+    buckets: MiniBuckets,
+    factors: Tables,
+    state: State,
+    positions: Ints,
+    stop: Flags,
+    alpha: float,
+    step: float,
+) -> None:
+    """Match the moments of the buckets at these positions, and send their messages."""
+    for at in positions:
         if stop[0]:
-            return False
+            return
         first, end = buckets.bucket_ptr[at], buckets.bucket_ptr[at + 1]
         if first == end or (len(state.log_marginals) and not state.inexact[first]):
             continue
@@ -135,24 +141,27 @@ def forward(
         for m in range(first, end):
             state.inexact[m] |= end - first > 1
             parent = buckets.absorber[len(factors.scope_ptr) - 1 + m]
-            if parent >= 0:
-                state.inexact[parent] |= state.inexact[m]
+            if parent >= 0 and state.inexact[m]:  # only 1 is ever written, since another worker may write too
+                state.inexact[parent] = 1
             _potential(state.potentials[state.entry_ptr[m] - base :], buckets, factors, state, m)
         if end - first > 1:
             _match(buckets, state, first, end, extra, step)
         for m in range(first, end):
             potential = state.potentials[state.entry_ptr[m] - base : state.entry_ptr[m + 1] - base]
             log_sum_last(table_of(state.messages, m), potential, state.shares[m] + extra)
-    return True
 
 
 @kernel(fastmath={"contract", "reassoc"}, as_argument=False)
-def backward(buckets: MiniBuckets, factors: Tables, state: State, alpha: float, stop: Flags) -> bool:
-    """Hand each belief's marginals to the messages that it absorbed, and measure its entropy."""
+def backward(
+    buckets: MiniBuckets, factors: Tables, state: State, positions: Ints, stop: Flags, alpha: float
+) -> None:
+    """From the last of these positions to the first, hand each belief's marginals to the messages that it
+    absorbed, and measure its entropy."""
     n_factors, messages = len(factors.scope_ptr) - 1, state.messages
-    for at in range(len(buckets.bucket_ptr) - 2, -1, -1):
+    for index in range(len(positions) - 1, -1, -1):
         if stop[0]:
-            return False
+            return
+        at = positions[index]
         first, end = buckets.bucket_ptr[at], buckets.bucket_ptr[at + 1]
         for m in range(first, end):
             if not state.inexact[m]:
@@ -175,4 +184,3 @@ def backward(buckets: MiniBuckets, factors: Tables, state: State, alpha: float, 
                     sum_onto(marginal, scope_of(messages, child), belief, scope, buckets.sizes)
                     for i in range(len(marginal)):
                         marginal[i] = vector_log(marginal[i])
-    return True

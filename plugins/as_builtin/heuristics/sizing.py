@@ -6,7 +6,7 @@ from collections.abc import Callable
 import attrs
 import numpy as np
 
-from as_core import COSTS, Budget, Model, OverBudget, PseudoTree, Settings, table_entries
+from as_core import COSTS, Budget, Model, OverBudget, PseudoTree, Settings, Waves, table_entries
 
 from .mini_buckets import MiniBuckets, Splitter
 
@@ -16,6 +16,7 @@ _ENTRIES_PER_ITEM, _FREE_ENTRIES, _MOST_TRIALS, _SEARCH_SHARE = 30, 2e6, 200, 0.
 # A pass spends about as long on each factor or message as on so many entries. That many are always allowed,
 # since fewer would save little.
 _OVERHEAD_ENTRIES = 40
+_BUCKET_BYTES = 24  # for each entry of the bucket that a worker has in hand
 _UNTIMED_SECONDS = 1.0  # as predicted from counts, not as measured
 _LEAST_SECONDS = 0.02  # a set-up takes longer than this whatever its i-bound, so less would save nothing
 
@@ -26,9 +27,17 @@ def peak_bytes(buckets: MiniBuckets, *, iterate: bool) -> float:
     messages = (entries / buckets.sizes[buckets.sender]).sum()
     shifts = table_entries(*buckets.shared_scopes(), buckets.sizes).sum()
     bucket = np.bincount(buckets.sender, entries).max(initial=0)
-    passes = (3 * messages + 2 * shifts if iterate and buckets.split else messages + shifts) + 3 * bucket
+    passes = 3 * messages + 2 * shifts if iterate and buckets.split else messages + shifts
     ratios = messages + entries.sum() + 2 * entries.max(initial=0)
-    return 8 * float(max(passes, ratios)) + 64 * len(buckets.scope_vars)
+    return float(max(8 * passes + _BUCKET_BYTES * bucket, 8 * ratios)) + 64 * len(buckets.scope_vars)
+
+
+def waves_of(buckets: MiniBuckets, tree: PseudoTree, budget: Budget) -> Waves:
+    """For as many workers as have room for a bucket each."""
+    entries = np.bincount(buckets.sender, buckets.entries, len(tree.order))
+    spare = max(budget.memory - peak_bytes(buckets, iterate=True), 0) if budget.workers > 1 else 0
+    workers = min(budget.workers, max(1, spare / (_BUCKET_BYTES * entries.max(initial=1))))
+    return Waves.of(tree, entries * COSTS.matched_entry, int(workers))
 
 
 def _largest_fitting(excess: Callable[[int], float], guess: int, most: int) -> int:
@@ -68,7 +77,8 @@ def choose(
         buckets = splitter.plain(i_bound, limit(i_bound))
         rounds = 1 + (min(passes or planned, planned) if buckets.split else 1)
         overhead = _OVERHEAD_ENTRIES * len(buckets.items)
-        affordable = seconds / (rounds * COSTS.matched_entry) - overhead
+        speed_up = waves_of(buckets, tree, budget).speed_up if budget.timed and budget.workers > 1 else 1
+        affordable = speed_up * seconds / (rounds * COSTS.matched_entry) - overhead
         unavoidable = 2 * len(model.factors.log_values)  # each factor, and the messages that follow from it
         allowed = max(affordable, overhead + unavoidable)
         return max(buckets.entries.sum() / allowed, peak_bytes(buckets, iterate=iterate) / room)

@@ -11,7 +11,7 @@ from as_core import Budget, InputError, Messages, Model, PseudoTree, Settings, T
 
 from .mini_buckets import MiniBuckets, zero_tables
 from .passes import State, backward, forward
-from .sizing import choose, peak_bytes
+from .sizing import choose, peak_bytes, waves_of
 from .straying import stray
 
 _UNTIMED_PASSES = 10
@@ -38,7 +38,7 @@ def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> M
     """Messages whose root value is an upper bound on Z, which passes after the first only tighten."""
     passes = settings.count("wmb.passes") or (1 if settings.paper else None)
     buckets, i_bound, options = choose(model, tree, settings, budget, "wmb", passes)
-    run = _Passes(buckets, model.factors, budget, i_bound)
+    run = _Passes(buckets, model.factors, tree, budget, i_bound)
     run.iterate(0.0, passes)
     options["wmb.passes"] = run.count
     # It is monotone by Hölder's inequality.
@@ -68,12 +68,15 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
             and has_run_away(run.messages(tree))
         )
 
-    run, may_lower = _Passes(buckets, model.factors, budget, i_bound), "bp.alpha" not in settings.options
+    run, may_lower = (
+        _Passes(buckets, model.factors, tree, budget, i_bound),
+        "bp.alpha" not in settings.options,
+    )
     if may_lower and not passes and budget.left() < _SETTLING_PASSES * 2 * run.seconds:
         alpha, may_lower = _LOWER_ALPHA, False
     if not run.iterate(alpha, passes, give_up=should_start_again):
         del run  # or two sets of tables would be held at once
-        run, alpha = _Passes(buckets, model.factors, budget, i_bound), _LOWER_ALPHA
+        run, alpha = _Passes(buckets, model.factors, tree, budget, i_bound), _LOWER_ALPHA
         run.iterate(alpha, passes)
     messages = run.messages(tree)
     return attrs.evolve(
@@ -91,9 +94,12 @@ type _Test = Callable[[_Passes], bool]
 class _Passes:
     """``kept`` holds the messages to hand over after ``count`` passes, and ``log_upper`` the best bound."""
 
-    def __init__(self, buckets: MiniBuckets, factors: Tables, budget: Budget, i_bound: int) -> None:
+    def __init__(
+        self, buckets: MiniBuckets, factors: Tables, tree: PseudoTree, budget: Budget, i_bound: int
+    ) -> None:
         """Make the first pass, which goes forward only, with moment matching and even weights."""
         self.buckets, self.factors, self.budget = buckets, factors, budget
+        self.waves = waves_of(buckets, tree, budget)
         counts, entry_ptr = np.diff(buckets.bucket_ptr), as_core.offsets(buckets.entries)
         self.even = 1 / np.repeat(counts, counts)
         self.state = State(
@@ -109,9 +115,23 @@ class _Passes:
         )
         self.kept = self.state.messages.log_values
         start = as_core.clock()
-        forward(buckets, factors, self.state, 0.0, 1.0, budget.stop)
+        self._pass(forward, 0.0, 1.0)
         self.count, self.log_upper, self.seconds = 1, self._log_root(), as_core.clock() - start
         budget.require(f"the heuristic at i-bound {i_bound}")
+
+    def _pass(self, direction: Callable[..., None], *arguments: float) -> bool:
+        """False if it was stopped on the way."""
+
+        def job(part: int) -> None:
+            state, stop = self.state, self.budget.stop
+            if self.waves.workers > 1:
+                state = state._replace(
+                    potentials=np.empty_like(state.potentials), belief=np.empty_like(state.belief)
+                )
+            direction(self.buckets, self.factors, state, self.waves.parts[part], stop, *arguments)
+
+        self.waves.run(job, downwards=direction is backward)
+        return not self.budget.stop[0]
 
     def messages(self, tree: PseudoTree) -> Messages:
         tables = self.state.messages._replace(log_values=self.kept)
@@ -128,7 +148,7 @@ class _Passes:
         state = self.state = self.state._replace(log_marginals=np.zeros_like(self.kept))
         changing = (state.messages.log_values, state.shifts.log_values, state.shares)
         saved = [array.copy() for array in changing]
-        self.kept, stop = saved[0], self.budget.stop
+        self.kept = saved[0]
         most = passes or (_MOST_PASSES if self.budget.timed else _UNTIMED_PASSES)
         # Many mini-buckets in a bucket move at once and overshoot together, so they take shorter steps.
         step = _BP_STEP if alpha else min(1.0, 0.1 + 3 * float(np.mean(self.even[self.even < 1])))
@@ -140,11 +160,11 @@ class _Passes:
             # The first pass went one way only; the core's ratio tables take about as long as a pass.
             if not passes and self.budget.left() < self.seconds * (2.0 if self.count > 1 else 2.5):
                 break
-            if not backward(self.buckets, self.factors, state, alpha if self.count > 1 else 0.0, stop):
+            if not self._pass(backward, alpha if self.count > 1 else 0.0):
                 break
             if not alpha:
                 self._reweight(step)
-            if not forward(self.buckets, self.factors, state, alpha, step, stop):
+            if not self._pass(forward, alpha, step):
                 break
             self.count, self.seconds, log_root = self.count + 1, as_core.clock() - start, self._log_root()
             helped = alpha > 0 or log_root < self.log_upper

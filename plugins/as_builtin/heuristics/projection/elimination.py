@@ -1,4 +1,4 @@
-"""One pass over the buckets. *Items* are the factors, and then the messages."""
+"""Eliminating buckets, one after another. *Factors* are here all the tables that are given."""
 
 from typing import NamedTuple
 
@@ -10,20 +10,9 @@ from as_core import Flags, Floats, Ints, Tables, kernel, scope_of, table_of
 from .fitting import find_cells, fit, remainder
 from .grouping import Limits, add_influences, choose_centre, growth, insert
 from .reference import Reference, weigh_entries
+from .store import Store
 
 _OPEN_SIDES = 12  # an item may join only the latest so many, which keeps a huge bucket linear
-
-
-class Store(NamedTuple):
-    """What a pass has made so far. The arrays of messages and items have room for more."""
-
-    messages: Tables
-    sender: Ints
-    absorber: Ints
-    """For each item, the message that absorbed it, or −1."""
-    first_item: Ints
-    next_item: Ints
-    """Each variable's bucket, as a list that ends in −1."""
 
 
 class _Groups(NamedTuple):
@@ -90,9 +79,22 @@ def _divide(
 
 
 @kernel(from_python=False, allocates=False)
-def _lay_out(v: int, groups: _Groups, store: Store, first: int, sizes: Ints) -> bool:
+def _deliver(store: Store, item: int, sent_at: int, receiver: int) -> None:
+    """List a message in its receiver's bucket, behind only those that come from later in the order."""
+    before, after = -1, store.first_item[receiver]
+    while 0 <= after < len(store.sent_at) and store.sent_at[after] > sent_at:
+        before, after = after, store.next_item[after]
+    store.next_item[item] = after
+    if before < 0:
+        store.first_item[receiver] = item
+    else:
+        store.next_item[before] = item
+
+
+@kernel(from_python=False, allocates=False)
+def _lay_out(v: int, groups: _Groups, store: Store, first: int, sizes: Ints, position: Ints) -> bool:
     """File the groups' messages, from number ``first`` on. False, with nothing lost, if there is no room."""
-    messages, n_factors, working = store.messages, len(store.absorber) - len(store.sender), 0
+    messages, n_factors, working = store.messages, len(store.sent_at), 0
     for g in range(len(groups.lengths)):
         m, entries = first + g, 1
         if m == len(store.sender) or messages.scope_ptr[m] + groups.lengths[g] > len(messages.scope_vars):
@@ -108,8 +110,7 @@ def _lay_out(v: int, groups: _Groups, store: Store, first: int, sizes: Ints) -> 
     for g in range(len(groups.lengths)):
         item, store.absorber[n_factors + first + g] = n_factors + first + g, -1
         if groups.lengths[g] > 1:
-            receiver = groups.scopes[g, groups.lengths[g] - 2]
-            store.next_item[item], store.first_item[receiver] = store.first_item[receiver], item
+            _deliver(store, item, position[v], groups.scopes[g, groups.lengths[g] - 2])
     for k in range(len(groups.items)):
         store.absorber[groups.items[k]] = first + groups.of_item[k]
     return True
@@ -201,7 +202,7 @@ def eliminate(
         v = order[at]
         if sizes[v] > 1 or store.first_item[v] >= 0:
             groups = _divide(v, store, factors, sizes, position, limits, reference, influences)
-            if not _lay_out(v, groups, store, count, sizes):
+            if not _lay_out(v, groups, store, count, sizes, position):
                 break
             _send(groups, count, factors, store.messages, sizes, reference, stop)
             count += len(groups.lengths)

@@ -6,12 +6,13 @@ import attrs
 import numpy as np
 
 import as_core
-from as_core import COSTS, Budget, Messages, Model, PseudoTree, Settings
+from as_core import COSTS, Budget, Ints, Messages, Model, PseudoTree, Settings, Waves
 
 from ..straying import Strays, stray
 from .grouping import Limits
-from .passes import make_pass, room_for
+from .passes import make_pass
 from .reference import Reference
+from .store import room_for
 
 FIRST_BOUND, STEP = 4, 2
 """The i-bounds of the passes are 4, 6, 8, …, and then the one that is wanted."""
@@ -41,9 +42,14 @@ def projection(model: Model, tree: PseudoTree, settings: Settings, budget: Budge
     while True:
         most = (entries or math.inf) if bound == wanted else 2 ** (bound + 1)
         reference = Reference.around(draws, shares, sizes, generator)
-        messages = make_pass(model, tree, Limits(bound + 1, float(most)), reference, room, budget)
+        limits, waves = Limits(bound + 1, float(most)), _waves(tree, bound, room, budget)
+        messages = make_pass(model, tree, limits, reference, waves, room, budget)
         divided = (np.diff(messages.sender) == 0).any()
-        step = _affordable_step(model, messages, budget) if wanted is None else min(STEP, wanted - bound)
+        if wanted is None:
+            speed_up = _waves(tree, bound + STEP, room_for(messages.tables, 2**STEP + 1), budget).speed_up
+            step = _affordable_step(model, messages, budget, speed_up)
+        else:
+            step = min(STEP, wanted - bound)
         if not divided or step == 0 or bound % STEP:
             break
         bound += step
@@ -60,11 +66,20 @@ def projection(model: Model, tree: PseudoTree, settings: Settings, budget: Budge
     )
 
 
-def _affordable_step(model: Model, last: Messages, budget: Budget) -> int:
+def _waves(tree: PseudoTree, bound: int, room: Ints, budget: Budget) -> Waves:
+    """Each worker takes room of its own, so a pass that may come near the memory is left to one."""
+    groups = np.maximum(1, tree.widths / max(bound, 1))
+    entries = groups * np.exp(np.minimum(tree.log_entries, min(bound + 1, 60) * math.log(2)))
+    workers = budget.workers if budget.affords(size=64 * room[2]) else 1
+    return Waves.of(tree, entries * COSTS.matched_entry, workers)
+
+
+def _affordable_step(model: Model, last: Messages, budget: Budget, speed_up: float) -> int:
     """By how much the next pass may raise the i-bound. Each step of one about doubles the entries."""
     sent = np.diff(last.tables.table_ptr)
     entries = (sent * model.domain_sizes[last.sender]).sum()
     seconds = (budget.work_left() if budget.timed else _UNTIMED_SECONDS) - len(sent) * _MESSAGE_SECONDS
+    seconds *= speed_up if budget.timed else 1
     growth = min(
         seconds / (entries * _ENTRY_SECONDS + 1e-9), budget.memory / (16 * (sent.sum() + entries) + 1)
     )

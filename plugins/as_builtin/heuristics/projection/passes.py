@@ -1,81 +1,116 @@
-"""A whole pass, in a store that grows as it is needed."""
+"""A whole pass. Each part of the tree is eliminated as if it were a model of its own, whose tables are its
+factors and the messages that other parts have sent it. The result does not depend on the parts."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 import as_core
-from as_core import Budget, Ints, Messages, Model, PseudoTree, Tables
+from as_core import Budget, Floats, Ints, Messages, Model, PseudoTree, Tables, Waves
 
-from .elimination import Store, eliminate
+from .elimination import eliminate
 from .grouping import Limits
 from .reference import Reference
+from .store import NO_SENDER, Store
 
-_LEAST_ROOM = 1 << 10
+
+class _Letter(NamedTuple):
+    """A message from one part to another."""
+
+    sent_at: int
+    """The position of its sender."""
+    number: int
+    """Among the messages of its part."""
+    part: int
+    scope: Ints
+    table: Floats
 
 
-def room_for(tables: Tables, growth: int) -> Ints:
-    """The messages, scope variables and entries to allow for, were these tables to grow so many times."""
-    return (
-        np.array([2 * tables.size, 3 * len(tables.scope_vars), growth * len(tables.log_values)]) + _LEAST_ROOM
-    )
+class _Pass:
+    def __init__(self, model: Model, tree: PseudoTree, waves: Waves) -> None:
+        self.model, self.tree, self.waves = model, tree, waves
+        self.part_of = np.zeros(model.n_variables + 1, np.int64)  # the last is for a constant's owner, −1
+        for part, positions in enumerate(waves.parts):
+            self.part_of[tree.order[positions]] = part
+        owners = as_core.deepest_variables(model.factors, tree.position)
+        self.factor_ptr, self.factors = as_core.buckets(self.part_of[owners], len(waves.parts))
+        self.inboxes: list[list[_Letter]] = [[] for _ in waves.parts]
+        self.stores: dict[int, Store] = {}
+
+    def factors_of(self, part: int) -> Ints:
+        return self.factors[self.factor_ptr[part] : self.factor_ptr[part + 1]]
+
+    def tables_of(self, part: int) -> tuple[Tables, Ints]:
+        """In the order in which a bucket lists them, each with the position of its sender."""
+        factors = self.model.factors
+        if len(self.waves.parts) == 1:
+            return factors, np.full(factors.size, NO_SENDER)
+        letters, own = self.inboxes[part], self.factors_of(part)
+        letters.sort(reverse=True)
+        tables = Tables.pack((letter.scope, letter.table) for letter in letters).joined(factors.select(own))
+        return tables, np.array([letter.sent_at for letter in letters] + [NO_SENDER] * len(own), np.int64)
+
+    def post(self, part: int) -> None:
+        """Hand a finished part's messages on, if they are for another."""
+        store = self.stores[part]
+        receiver = as_core.deepest_variables(store.messages, self.tree.position)
+        for m in np.flatnonzero((receiver >= 0) & (self.part_of[receiver] != part)).tolist():
+            sent_at, messages = int(self.tree.position[store.sender[m]]), store.messages
+            letter = _Letter(sent_at, m, part, messages.scope(m), messages.log_table(m))
+            self.inboxes[self.part_of[receiver[m]]].append(letter)
+
+    def messages(self) -> Messages:
+        """Those of all the parts, in the order of their senders."""
+        stores = [self.stores[part] for part in range(len(self.stores))]
+        n_factors, first = self.model.factors.size, as_core.offsets([len(store.sender) for store in stores])
+        sender = np.concatenate([store.sender for store in stores])
+        ranked = np.argsort(self.tree.position[sender], kind="stable")
+        number = np.argsort(ranked)  # of each message in the whole, by its place in the stores end to end
+        absorber = np.full(n_factors + len(sender), -1)
+        for part, store in enumerate(stores):
+            own = number[first[part] : first[part + 1]]
+            received = number[[first[letter.part] + letter.number for letter in self.inboxes[part]]]
+            items = np.concatenate([n_factors + received, self.factors_of(part), n_factors + own])
+            absorbed = store.absorber >= 0
+            absorber[items[absorbed]] = own[store.absorber[absorbed]]
+        tables = stores[0].messages
+        if len(stores) > 1:
+            pairs = [
+                (s.messages.scope(m), s.messages.log_table(m)) for s in stores for m in range(len(s.sender))
+            ]
+            tables = Tables.pack(pairs[m] for m in ranked.tolist())
+        receiver = as_core.deepest_variables(tables, self.tree.position)
+        return Messages(tables, sender[ranked], receiver, absorber[:n_factors], absorber[n_factors:])
 
 
 def make_pass(
-    model: Model, tree: PseudoTree, limits: Limits, reference: Reference, room: Ints, budget: Budget
+    model: Model,
+    tree: PseudoTree,
+    limits: Limits,
+    reference: Reference,
+    waves: Waves,
+    room: Ints,
+    budget: Budget,
 ) -> Messages:
-    what, factors = f"the heuristic at i-bound {limits.variables - 1}", model.factors
-    problem = factors, model.domain_sizes, tree.order, tree.position, limits, reference, budget.stop
-    store, at, count = _empty_store(model, tree), 0, 0
-    while at < len(tree.order):
-        room[2] = min(room[2], budget.memory / 16)  # the core's ratio tables take the other half
-        if room[2] <= len(store.messages.log_values):
-            raise as_core.OverBudget(f"{what} needs more memory; or lower the i-bound")
-        store, room = _enlarged(store, count, room), 2 * room
-        at, count = eliminate(store, at, count, *problem)
-        budget.require(what)
-    tables = _first(store.messages, count)
-    receiver = as_core.deepest_variables(tables, tree.position)
-    of_factor, of_message = np.split(store.absorber[: factors.size + count], [factors.size])
-    return Messages(tables, store.sender[:count], receiver, of_factor, of_message)
+    """``room`` has the messages, scope variables and entries to allow for at first."""
+    what, whole = f"the heuristic at i-bound {limits.variables - 1}", _Pass(model, tree, waves)
+    held = np.zeros(len(waves.parts), np.int64)  # entries
 
+    def eliminate_part(part: int) -> None:
+        (tables, sent_at), order = whole.tables_of(part), tree.order[waves.parts[part]]
+        problem = tables, model.domain_sizes, order, tree.position, limits, reference, budget.stop
+        store, wanted, at, count = Store.of(tables, sent_at, tree), room // waves.workers, 0, 0
+        while at < len(order):
+            # The other half of the memory is for the parts' joined messages, and then for the ratio tables.
+            held[part] = wanted[2] = min(wanted[2], budget.memory / 16 - held.sum() + held[part])
+            if wanted[2] <= len(store.messages.log_values):
+                raise as_core.OverBudget(f"{what} needs more memory; or lower the i-bound")
+            store, wanted = store.trimmed(count).enlarged(wanted), 2 * wanted
+            at, count = eliminate(store, at, count, *problem)
+            budget.require(what)
+        whole.stores[part] = store = store.trimmed(count)
+        held[part] = len(store.messages.log_values)
+        whole.post(part)
 
-def _first(tables: Tables, count: int) -> Tables:
-    scope_ptr, table_ptr = tables.scope_ptr[: count + 1], tables.table_ptr[: count + 1]
-    return Tables(
-        scope_ptr, tables.scope_vars[: scope_ptr[-1]], table_ptr, tables.log_values[: table_ptr[-1]]
-    )
-
-
-def _empty_store(model: Model, tree: PseudoTree) -> Store:
-    """With each factor in its bucket."""
-    n, owners = model.n_variables, as_core.deepest_variables(model.factors, tree.position)
-    items = as_core.buckets(owners, n)[1]
-    first_item, next_item = np.full(n + 1, -1), np.full(len(items), -1)
-    same = owners[items[1:]] == owners[items[:-1]]
-    next_item[items[:-1][same]] = items[1:][same]
-    firsts = np.append(items[:1], items[1:][~same])
-    first_item[owners[firsts]] = firsts
-    return Store(Tables.pack([]), np.empty(0, np.int64), np.full(len(items), -1), first_item, next_item)
-
-
-def _enlarged(store: Store, count: int, room: Ints) -> Store:
-    """A copy of a store that holds ``count`` messages. Room that is never written takes no memory."""
-    (messages, variables, entries), n_factors = room, len(store.absorber) - len(store.sender)
-
-    def copied(used: np.ndarray, length: int) -> np.ndarray:
-        larger = np.empty(length, used.dtype)
-        larger[: len(used)] = used
-        return larger
-
-    return store._replace(
-        messages=Tables(
-            *map(
-                copied,
-                _first(store.messages, count),
-                (messages + 1, variables, messages + 1, entries),
-                strict=True,
-            )
-        ),
-        sender=copied(store.sender[:count], messages),
-        absorber=copied(store.absorber[: n_factors + count], n_factors + messages),
-        next_item=copied(store.next_item[: n_factors + count], n_factors + messages),
-    )
+    waves.run(eliminate_part)
+    return whole.messages()
