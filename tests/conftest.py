@@ -26,9 +26,8 @@ def still_clock(monkeypatch):
     still = StillClock()
     fake = types.SimpleNamespace(perf_counter=lambda: still.now, thread_time=lambda: still.worked)
     monkeypatch.setattr(clock, "time", fake)
-    monkeypatch.setattr(
-        clock.compilation, "_state", (0.0, None)
-    )  # so that it starts at 0 on a cold cache too
+    for pause in clock.compilation, clock.loading:  # so that it starts at 0, whatever has run before
+        monkeypatch.setattr(pause, "_state", (0.0, None))
     return still
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import as_core
+from as_core._basics.clock import loading
 from as_core._run.bounds import probable_bounds, standard_error
 
 SOURCES = {
@@ -72,3 +73,13 @@ def test_a_long_upper_tail_widens_the_standard_error():
     skewed = np.r_[np.full(99, 0.98), 2.98]
     even = 1 + skewed.std() * np.tile([-1, 1], 50)
     assert standard_error(np.log(skewed)) > 1.5 * standard_error(np.log(even))
+
+
+def test_loading_a_kernel_counts_against_the_run_but_not_against_a_share_of_it(still_clock):
+    whole = as_core.Budget.of(as_core.clock() + 2, 1 << 30)
+    short, long = whole.share(0.1), whole.share(0.9)
+    with loading():
+        still_clock.work(0.5)
+    assert [short.left(), long.left(), whole.left()] == pytest.approx([0.2, 1.5, 1.5])
+    assert short.until_limit() == pytest.approx(1.5) and whole.lasting(3).left() == pytest.approx(3)
+    assert as_core.Budget.of(as_core.clock() + 2, 1 << 30).left() == pytest.approx(2)

@@ -17,7 +17,7 @@ import click
 lazy from distributed import Client
 lazy from tqdm import tqdm
 
-from .._basics.clock import clock, compilation
+from .._basics.clock import clock, compilation, elapsed
 from .._basics.errors import InputError
 from .._plugins.registry import registry
 from .options import keywords, split_source
@@ -104,7 +104,7 @@ def run_job[T](
     The job runs in a thread, because Python handles signals only in the main one, and only between kernels.
     A signal asks it to stop. If it does not, ``last_resort`` prints the latest result and the process ends.
     """
-    began, compiled = clock(), compilation.seconds()
+    began, compiled = elapsed(), compilation.seconds()
     read, address = split_source(given), given.pop("scheduler")
     settings, watcher, interrupted = keywords(given) | fixed, _Watcher(on_result), threading.Event()
 
@@ -135,7 +135,7 @@ def run_job[T](
             if not read_in.is_set() and clock() > reading_limit:
                 watcher.close()
                 click.echo(
-                    f"aoas: error: reading the model needs more than {clock() - began:.2g} s; raise --time",
+                    f"aoas: error: reading the model needs more than {elapsed() - began:.2g} s; raise --time",
                     err=True,
                 )
                 os._exit(2)

@@ -28,7 +28,7 @@ from numba.core.codegen import RuntimeLinker
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
-from .._basics.clock import compilation
+from .._basics.clock import compilation, loading
 from .fingerprint import Reading, Survey, source_digest
 
 FOLDER_BYTES = 64 << 20  # beyond this, the files that were used longest ago are deleted
@@ -157,7 +157,8 @@ class DiskCache(NullCache):
         return loaded if loaded.signature.args == tuple(sigutils.normalize_signature(signature)[0]) else None
 
     def load_overload(self, signature: Any, target_context: Any) -> Any:
-        with contextlib.suppress(Exception):
+        pause = compilation if compilation.under_way else loading  # the clock must not be stopped twice
+        with pause(), contextlib.suppress(Exception):
             if (loaded := self._load(signature, target_context)) is not None:
                 return loaded
         with compilation():

@@ -33,10 +33,10 @@ class Waves:
 
     @classmethod
     def of(cls, tree: PseudoTree, seconds: Floats, workers: int) -> Waves:
-        """``seconds`` has about the time that each variable takes. A short pass, or one over a chain, is one part.
+        """``seconds`` has about the time that each variable takes.
 
         A variable's wave is set by the time of its whole subtree. So each wave falls into connected pieces,
-        which are packed into parts, the longest first.
+        which are packed into parts, the longest first. A short pass, or one over a chain, is one part.
         """
         total = float(seconds.sum())
         count = int(min(total / LEAST_WAVE_SECONDS, MOST_WAVES))

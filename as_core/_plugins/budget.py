@@ -11,7 +11,7 @@ import attrs
 import numpy as np
 
 from .._basics.arrays import Flags
-from .._basics.clock import clock
+from .._basics.clock import clock, loading
 from .._basics.errors import OverBudget
 
 OVERHEAD = 300 << 20
@@ -40,6 +40,9 @@ class Budget:
     """The share of a core that the work has been getting, which is less on a busy machine."""
     workers: int = 1
     """The threads that are free: ``settings.workers``, or a share of them while other set-ups run too."""
+    horizon: float = attrs.field(default=math.inf, repr=False)
+    """The whole run's end, by a clock that goes on while kernels load. So loading takes nothing from a share
+    of the time, but the run is no longer for it."""
 
     @classmethod
     def of(
@@ -50,7 +53,8 @@ class Budget:
         workers: int = 1,
     ) -> Budget:
         """A whole run's. An eighth of the memory is always free, so that a small model runs under any."""
-        return cls(deadline, announce=announce, memory=max(memory - OVERHEAD, memory / 8), workers=workers)
+        free, horizon = max(memory - OVERHEAD, memory / 8), deadline + loading.seconds()
+        return cls(deadline, announce=announce, memory=free, workers=workers, horizon=horizon)
 
     @property
     def timed(self) -> bool:
@@ -58,7 +62,16 @@ class Budget:
 
     def left(self) -> float:
         """Seconds left: zero once the deadline has passed or the work must stop."""
-        return 0.0 if self.stop[0] else max(0.0, self.deadline - clock())
+        return 0.0 if self.stop[0] else self._until(self.deadline)
+
+    def until_limit(self) -> float:
+        """Seconds until the work will be stopped."""
+        return self._until(self.limit)
+
+    def _until(self, moment: float) -> float:
+        if moment == math.inf:
+            return math.inf
+        return max(0.0, min(moment, self.horizon - loading.seconds()) - clock())
 
     def work_left(self) -> float:
         """The processor seconds that :meth:`left` should yield. Work that is counted beforehand is sized to
@@ -71,8 +84,11 @@ class Budget:
 
     def lasting(self, seconds: float) -> Budget:
         """A budget that ends this many seconds from now, be that sooner or later than this one."""
+        if not self.timed:
+            return self
         end = clock() + seconds
-        return attrs.evolve(self, deadline=end, limit=max(end, self.limit)) if self.timed else self
+        horizon = max(self.horizon, end + loading.seconds())
+        return attrs.evolve(self, deadline=end, limit=max(end, self.limit), horizon=horizon)
 
     def holding(self, size: float) -> Budget:
         """What is left while this many more bytes are held."""
@@ -86,7 +102,7 @@ class Budget:
         """Raise :class:`OverBudget`, which says what is lacking, if work cannot be done even by the limit."""
         if size > self.memory:
             raise OverBudget(f"{what} needs about {math.ceil((size - self.memory) / 2**20):,} MB more memory")
-        left = self.pace * max(0.0, self.limit - clock())
+        left = self.pace * self.until_limit()
         if self.stop[0] or seconds > left:
             needed = f"about {seconds:.2g} s, and has {left:.2g} s" if seconds > left else "more time"
             raise OverBudget(f"{what} needs {needed}")

@@ -8,7 +8,7 @@ import attrs
 import numpy as np
 
 from .._basics.arrays import Ints
-from .._basics.clock import clock
+from .._basics.clock import elapsed
 from .._basics.errors import InputError, PluginError
 from .._model.conditioning import condition
 from .._model.extremes import require_precision
@@ -102,7 +102,7 @@ def run_most_probable(run: Run, model: Model | Prepared, executor: Any) -> Best:
         "exact" if exact or met else "best_found",
         solution.solver,
         run.settings.seed,
-        clock() - run.began,
+        elapsed() - run.began,
     )
 
 

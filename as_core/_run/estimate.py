@@ -6,7 +6,7 @@ from typing import Any, Unpack
 
 import attrs
 
-from .._basics.clock import clock, compilation
+from .._basics.clock import clock, compilation, elapsed, loading
 from .._basics.errors import InputError, OverBudget, PluginError
 from .._model.model import Model
 from .._plugins.budget import Budget
@@ -47,18 +47,18 @@ class Run:
 
     settings: Settings
     progress: Callable[[Progress], bool | None] | None = None
-    began: float = attrs.field(factory=clock)
+    began: float = attrs.field(factory=elapsed)
     compiled_before: float = attrs.field(factory=compilation.seconds)
     budget: Budget = attrs.field(init=False)
 
     def __attrs_post_init__(self) -> None:
         seconds = self.settings.time or (math.inf if self.settings.probes else DEFAULT_SECONDS)
-        deadline = self.began + seconds - RESERVE_SECONDS
+        deadline = self.began - loading.seconds() + seconds - RESERVE_SECONDS
         self.budget = Budget.of(deadline, self.settings.memory, self.report, self.settings.workers or 1)
 
     @classmethod
     def of(cls, model: Model | Prepared, settings: Mapping[str, Any], progress: Any) -> Run:
-        began, compiled = clock(), compilation.seconds()
+        began, compiled = elapsed(), compilation.seconds()
         base = model.settings if isinstance(model, Prepared) else None
         return cls(complete(base, settings), progress, began, compiled)
 
@@ -79,7 +79,7 @@ class Run:
             return set_up(model, self.settings, self.budget, query)
 
     def result(self, prepared: Prepared, drawn: Drawn | None) -> Result:
-        total, sampling = clock() - self.began, drawn.seconds if drawn else 0.0
+        total, sampling = elapsed() - self.began, drawn.seconds if drawn else 0.0
         compiling = compilation.seconds() - self.compiled_before
         seconds = {"compile": compiling, "setup": total - sampling, "sampling": sampling, "total": total}
         return summarise(prepared, drawn, self.settings, seconds)

@@ -195,7 +195,7 @@ class Steward:
         """
         seconds = min(seconds, budget.left())
         overrun = min(OVERRUN * seconds, OVERRUN_SHARE * budget.left()) + GRACE_SECONDS
-        limit = min(seconds + overrun, budget.limit - as_core.clock())
+        limit = min(seconds + overrun, budget.until_limit())
         try:
             with budget.lasting(limit).enforced() as limited:
                 yield self.paced(limited.lasting(seconds))

@@ -44,7 +44,7 @@ def solve(model: Model, settings: Settings, budget: Budget, query: Query = "z") 
         budget = budget.holding(model.factors.nbytes)
     named = settings.solver not in (None, "auto") or "auto.solver" in settings.options
     # The samplers need the time of a search that leads nowhere.
-    longest = (1.0 if named else LONGEST_SEARCH) * (budget.limit - as_core.clock())
+    longest = (1.0 if named else LONGEST_SEARCH) * budget.until_limit()
     (daring, untimed), workers = NAMED if named else RACED, settings.workers or 1
     reach = (daring * budget.left() * workers if budget.timed else untimed) / _BEST_ENTRY
     with budget.lasting(longest).enforced() as limited:

@@ -67,7 +67,7 @@ class _Extent(NamedTuple):
 
     def best_bond(self, budget: as_core.Budget) -> int | None:
         seconds = budget.left() if budget.timed else UNTIMED_SECONDS
-        stretched = max(seconds, min(LEAST_SECONDS, budget.limit - as_core.clock()))
+        stretched = max(seconds, min(LEAST_SECONDS, budget.until_limit()))
         for bond in WRAPPED_BONDS if self.seams else OPEN_BONDS:
             times = WANTED_CUTS if self.seams and bond > ENOUGH_BOND else MARGIN
             small = bond * self.d <= MAX_STATES and self.bytes(bond) <= budget.memory
