@@ -136,4 +136,4 @@ def test_the_sort_is_exact_and_stable(pool, n, jitter, descending):
     values = read_only(rng.choice(pool, n) * (1 - jitter * rng.random(n)))
     sort_nodes(values, descending, space)
     assert list(space.order) == list(np.argsort(-values if descending else values, kind="stable"))
-    assert list(space.mu) == list(values[space.order])
+    assert list(space.mu[: len(values)]) == list(values[space.order])

@@ -12,7 +12,7 @@ from numba.extending import intrinsic, lower_builtin, type_callable
 from .kernel import kernel
 
 LANES = 8  # 32-bit integers in one vector register
-INDEX_BLOCK = 16  # nodes that ``index_block`` handles at a time
+INDEX_BLOCK = 16  # nodes that ``index_block`` and ``first_disorder`` handle at a time
 I32, I64 = ir.IntType(32), ir.IntType(64)
 
 
@@ -128,6 +128,23 @@ def index_block(_: Any, out: Any, at: Any, base: Any, words: Any, pitch: Any, fi
         return context.get_dummy_value()
 
     return types.none(out, types.int64, types.int64, words, types.int64, fields, types.int64), build
+
+
+@intrinsic
+def first_disorder(_: Any, values: Any, at: Any, sign: Any) -> Any:
+    """The least k below ``INDEX_BLOCK`` for which ``sign * values[at + k - 1] > sign * values[at + k]``, or
+    else ``INDEX_BLOCK``."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def signed(start: Any) -> Any:
+            block = _vector_at(builder, args[0], start, ir.DoubleType(), INDEX_BLOCK)
+            return builder.fmul(builder.load(block, align=8), _spread(builder, args[2], INDEX_BLOCK))
+
+        falls = builder.fcmp_ordered(">", signed(builder.sub(args[1], I64(1))), signed(args[1]))
+        mask = builder.bitcast(falls, ir.IntType(INDEX_BLOCK))
+        return builder.zext(builder.cttz(mask, ir.IntType(1)(0)), I64)
+
+    return types.int64(values, types.int64, types.float64), build
 
 
 def _ordered(builder: Any, a: Any, b: Any) -> tuple[Any, Any]:

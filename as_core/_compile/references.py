@@ -80,7 +80,7 @@ def _address(context: Any, builder: Any, kind: Reference, start: Any, field: str
 
 def describe_argument(context: Any, kind: Reference, argument: Any) -> None:
     """Tell LLVM that the tuple never changes and can always be read, so that its fields stay in registers."""
-    argument.add_attribute("noalias")
+    set.update(argument.attributes, ["noalias", "readonly", "captures(none)"])  # llvmlite's ``add`` lacks one
     argument.attributes.dereferenceable = 8 * _layout(context, kind)[1]
     argument.attributes.align = 8
 

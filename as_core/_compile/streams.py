@@ -31,7 +31,7 @@ class Stream(NamedTuple):
         return int(next_uniform(self.state) * n)
 
 
-@kernel
+@kernel(forceinline=True)
 def mix(z: Any) -> Any:
     """Scramble 64 bits."""
     z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
@@ -39,7 +39,7 @@ def mix(z: Any) -> Any:
     return z ^ (z >> np.uint64(31))
 
 
-@kernel
+@kernel(forceinline=True)
 def uniform_at(counter: Any) -> float:
     return np.int64(mix(counter) >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
 

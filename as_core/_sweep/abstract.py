@@ -97,19 +97,21 @@ def draw_representatives(work: Workspace, cuts: Ints, m: int, n_abs: int) -> int
     if len(cuts) > n_abs:
         raise ValueError("it returned more than n_abs cuts")
     ends, order, live_q = raw(cuts), raw(work.sort.order), raw(work.live_q)
-    backwards = 0
+    backwards, count = 0, len(cuts)
     for state in range(1, len(cuts)):
         backwards += ends[state] < ends[state - 1]
+    for state in range(len(cuts)):  # the first states often hold one node each
+        count = min(count, len(cuts) if ends[state] == state + 1 else state)
     if backwards or (len(cuts) and ends[0] < 0):
         raise ValueError("its cuts are out of order: they must never decrease")
     if len(cuts) == 0 or ends[len(cuts) - 1] != m:
         raise ValueError("its last cut must be len(mu)")
     picks, q, running = raw(work.picks), raw(work.q), raw(work.sort.spare_mu)
-    counter, count = work.draws[0], 0  # the stream's state, kept in a register until the end
-    while count < len(cuts) and ends[count] == count + 1:  # the first states often hold one node each
-        picks[count], q[count] = order[count], live_q[order[count]]
-        count += 1
-    first = count
+    for j in range(count):
+        picks[j] = order[j]
+    for j in range(count):
+        q[j] = live_q[order[j]]
+    counter, first = work.draws[0], count  # the stream's state, kept in a register until the end
     for state in range(count, len(cuts)):
         end = ends[state]
         if end > first:

@@ -41,10 +41,11 @@ def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) 
         share_out(work)
     if len(record.level_ptr):
         record_shares(work, record, k, n, size, level.leaf, added)
-    m = _list_live(work, by_value)
-    q, low, high = raw(work.live_q), bits_of(math.inf), 0
-    for j in range(m):  # positive floats sort as their bits do, which vectorises
-        low, high = min(low, bits_of(q[j])), max(high, bits_of(q[j]))
+    slots, dead, low, high = raw(work.slot_q), 0, bits_of(math.inf), 0
+    for slot in range(state.n * state.size):  # positive floats sort as their bits do, which vectorises
+        bits = bits_of(slots[slot])
+        dead, low, high = dead + (bits == 0), min(low, bits if bits else bits_of(math.inf)), max(high, bits)
+    m = _list_pairs(work, by_value) if state.size == 2 and not dead else _list_live(work, by_value)
     if m > 0 and (state.trailing or low < bits_of(TINY) or not bits_of(SMALL) < high <= bits_of(LARGE)):
         _rescale(work, m)
     return m
@@ -75,6 +76,22 @@ def _list_live(work: Workspace, by_value: bool) -> int:
             for x in range(2, size):  # a binary variable needs no inner loop
                 m = _append(work, m, slots[i * size + x], child_code(i, x))
     return m
+
+
+@inlined
+def _list_pairs(work: Workspace, by_value: bool) -> int:
+    """The same for a binary variable none of whose children is dead. Each place is known beforehand, so the
+    loops vectorise."""
+    slots, q, node, n = raw(work.slot_q), raw(work.live_q), raw(work.live_node), work.state[0].n
+    if by_value:
+        for i in range(n):
+            q[i], q[n + i] = slots[2 * i], slots[2 * i + 1]
+        for i in range(n):
+            node[i], node[n + i] = child_code(i, 0), child_code(i, 1)
+    else:
+        for j in range(2 * n):
+            q[j], node[j] = slots[j], child_code(j >> 1, j & 1)
+    return 2 * n
 
 
 @out_of_line

@@ -10,7 +10,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._basics.arrays import Floats, Ints
-from .._compile.intrinsics import LANES, bit_length, bits_of, lane_stages, raw, row_stages
+from .._compile.intrinsics import (
+    INDEX_BLOCK,
+    LANES,
+    bit_length,
+    bits_of,
+    first_disorder,
+    lane_stages,
+    raw,
+    row_stages,
+)
 from .decorators import called_by_driver, inlined, out_of_line
 
 SHORT = 12  # runs up to this length are sorted by insertion
@@ -46,7 +55,8 @@ class SortSpace(NamedTuple):
         keys = np.empty(max(FEWEST_KEYS, 1 << (n - 1).bit_length()) + CACHE_LINE // 4, np.uint32)
         aligned = keys[-keys.ctypes.data % CACHE_LINE // keys.itemsize :]
         runs = np.empty(2 * (n // SHORT + 1), np.int64)
-        return cls(np.empty(n), np.empty(n, np.int64), aligned, np.empty(n), np.empty(n, np.int64), runs)
+        mu = np.zeros(n + INDEX_BLOCK)  # it is read in whole blocks
+        return cls(mu, np.empty(n, np.int64), aligned, np.empty(n), np.empty(n, np.int64), runs)
 
 
 @inlined
@@ -152,6 +162,16 @@ def _sort_by_prefix(source: Any, n: int, flip: Any, mu: Any, order: Any, keys: A
     return low, shift
 
 
+@inlined
+def _next_disorder(mu: Any, i: int, n: int, sign: float) -> int:
+    """The first place from ``i`` whose μ belongs before the one that it follows; ``n`` or more if none."""
+    for block in range(i, n, INDEX_BLOCK):
+        step = first_disorder(mu, block, sign)
+        if step < INDEX_BLOCK:
+            return block + step
+    return n
+
+
 @called_by_driver
 def sort_nodes(values: Floats, descending: bool, space: SortSpace) -> None:
     """Sort ``values`` into ``space.mu`` and ``space.order``. Ties keep their order."""
@@ -164,20 +184,19 @@ def sort_nodes(values: Floats, descending: bool, space: SortSpace) -> None:
         if again:  # the positions are within the run, and must be within the input
             for i in range(n):
                 order[i] = spare_order[order[i]]
-        i = 1
+        i = _next_disorder(mu, 1, n, sign)
         while i < n:
-            if sign * mu[i - 1] > sign * mu[i]:
-                first, prefix = i - 1, _prefix(mu[i], flip, low, shift)
-                while first > 0 and _prefix(mu[first - 1], flip, low, shift) == prefix:
-                    first -= 1
-                while i < n and _prefix(mu[i], flip, low, shift) == prefix:
-                    i += 1
-                if i - first <= SHORT:
-                    _insert(mu, order, first, i, sign)
-                else:
-                    runs[pending], runs[pending + 1] = start + first, i - first
-                    pending += 2
-            i += 1
+            first, prefix = i - 1, _prefix(mu[i], flip, low, shift)
+            while first > 0 and _prefix(mu[first - 1], flip, low, shift) == prefix:
+                first -= 1
+            while i < n and _prefix(mu[i], flip, low, shift) == prefix:
+                i += 1
+            if i - first <= SHORT:
+                _insert(mu, order, first, i, sign)
+            else:
+                runs[pending], runs[pending + 1] = start + first, i - first
+                pending += 2
+            i = _next_disorder(mu, i + 1, n, sign)
         if pending == 0:
             return
         pending -= 2

@@ -64,7 +64,7 @@ def equal_dist4(mu: Floats, n_abs: int, rng: Stream) -> Ints:
     alone = 0  # the first nodes fill a state each, and need no inner loop
     for i in range(min(n, n_abs)):
         cuts[i] = i + 1
-        alone += mu[i] * scale * (n_abs - i) > remaining[i]
+        alone += mu[i] * scale * np.int32(n_abs - i) > remaining[i]
     j = np.uint64(alone)  # unsigned, which spares the test for a negative index
     for state in range(alone, n_abs):
         if j < np.uint64(n):
