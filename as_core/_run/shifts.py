@@ -41,14 +41,16 @@ class Shifts(NamedTuple):
 
     def spread(self, rows: Ints, log_weights: Floats) -> Iterator[tuple[Ints, Floats]]:
         """For each shift that any weight goes to, the shifted rows and their log weights."""
-        d, moving = self.size, np.diff(self.starts) == self.size
-        log_ratios, moved = np.zeros((d, len(rows))), [rows]
-        for k in range(1, d):
-            moved.append(np.where(moving, (rows + k) % d, rows))
-            _log_ratios(self, rows, moved[k], log_ratios[k])
+        moving, log_ratios = np.diff(self.starts) == self.size, np.zeros((self.size, len(rows)))
+
+        def shifted(some: Ints, k: int) -> Ints:
+            return np.where(moving, (some + k) % self.size, some) if k else some
+
+        for k in range(1, self.size):
+            _log_ratios(self, rows, shifted(rows, k), log_ratios[k])
         for k, logs in enumerate(log_weights + log_ratios - np.logaddexp.reduce(log_ratios)):
             if (live := logs > -math.inf).any():
-                yield moved[k][live], logs[live]
+                yield shifted(rows[live], k), logs[live]
 
     def are_symmetries(self) -> bool:
         """Whether no shift changes any factor."""

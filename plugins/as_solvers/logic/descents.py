@@ -8,7 +8,18 @@ import as_core
 from as_core import Flags, Floats
 
 from .proposal import Descents, Proposal, chance_of_true
-from .search import NONE, WORK, Search, assign, backtrack, exhausted, learn, propagate
+from .search import (
+    NONE,
+    WORK,
+    Search,
+    assign,
+    backtrack,
+    exhausted,
+    learn,
+    next_unset,
+    propagate,
+    read_solution,
+)
 
 _PATIENCE = 8  # conflicts, after which a descent starts afresh: its first choices may allow no solution
 
@@ -43,8 +54,7 @@ def descend(
                     backtrack(s, 0)
                 v = drawn[level + 1] if level else 0
                 continue
-            while v < n and s.true[2 * v] | s.true[2 * v + 1]:
-                v += 1
+            v = next_unset(s, v, n)
             if v == n:
                 break
             p = chance_of_true(s.true, proposal, v)
@@ -53,10 +63,9 @@ def descend(
             drawn[level], surprises[level] = v, value - p
             log_q[level] = log_q[level - 1] + np.log(p if value else 1 - p)
             assign(s, 2 * v + value, level, NONE)
-        total = 0.0
+        total = read_solution(s, log_weights, out.values[row])
         for u in range(n):
-            total += log_weights[np.uint64(2 * u + s.true[2 * u + 1])]
-            out.values[row, u], out.levels[row, u], out.surprises[row, u] = s.true[2 * u + 1], s.levels[u], 0
+            out.levels[row, u], out.surprises[row, u] = s.levels[u], 0
         for choice in range(1, level + 1):
             out.surprises[row, drawn[choice]] = surprises[choice]
         out.log_weights[row], out.log_solutions[row] = total - log_q[level], total

@@ -119,12 +119,12 @@ class Student:
         self._updates = updates = self._updates + 1
         logs = batch.log_weights - batch.log_weights.max()
         scale = max(1.0, -np.sort(logs)[len(logs) // 2])  # a few very light descents must not set it
-        tempered, share = np.exp(logs / scale), min(1.0, updates / _LOCAL_UPDATES) / scale
-        wholes = share * scale * (tempered / tempered.mean() - 1)
+        tempered, share = np.exp(logs / scale), min(1.0, updates / _LOCAL_UPDATES)
+        wholes = share * (tempered / tempered.mean() - 1)
         credits = np.empty_like(batch.surprises)
         for _ in range(1 + max(0, 4 - updates)):  # the first worths are far off
             _credit(batch, self._log_weights, self._worths, 1 - 1 / _HORIZON, credits)
-        _gradients(batch.surprises, credits, 1 - share, wholes)
+        _gradients(batch.surprises, credits, 1 - share / scale, wholes)
         squares = np.einsum("ij,ij->j", credits, credits)
         self._squares += max(1 / updates, 1 / _RECENT_BATCHES) * (squares - self._squares)
         scales = ((self._squares + _DAMPING) * (1 + updates / _FULL_RATE_UPDATES)) ** -0.5

@@ -18,7 +18,7 @@ from as_core import Flags, Floats, Ints, Keep
 from ..particles import Outcome, draw_each, resample
 from .formula import Formula
 from .proposal import Proposal, chance_of_true
-from .search import DONE, NONE, TRAIL, Int32s, Search, assign, backtrack, propagate
+from .search import DONE, NONE, TRAIL, Int32s, Search, assign, backtrack, next_unset, propagate, read_solution
 
 # A population's *entries* are its descents times the variables. A larger probe is the mean of several.
 LEAST_ENTRIES, _MOST_ENTRIES, ENTRY_BYTES = 200_000, 4_000_000, 9
@@ -78,8 +78,7 @@ def _advance(
             s.cursors[DONE] = 0  # there is no solution, and every later descent must meet this conflict too
         while alive:
             if level >= depth:
-                while v < end and s.true[2 * v] | s.true[2 * v + 1]:
-                    v += 1
+                v = next_unset(s, v, end)
                 if v == end:
                     break
                 p = chance_of_true(s.true, proposal, v)
@@ -97,11 +96,7 @@ def _advance(
         new.depths[row], new.log_weights[row] = level, old.log_weights[parents[row]] - log_q
         new.gains[row] = totals[level] if alive else -np.inf
         if alive and end == n:
-            values, total = solutions[row % len(solutions)], 0.0
-            for u in range(n):
-                values[u] = s.true[2 * u + 1]
-                total += log_weights[np.uint64(2 * u + s.true[2 * u + 1])]
-            new.gains[row] = total
+            new.gains[row] = read_solution(s, log_weights, solutions[row % len(solutions)])
 
 
 @attrs.frozen(eq=False)

@@ -222,3 +222,21 @@ def exhausted(s: Search, work: int, stop: Flags) -> bool:
     """Whether to give up: on request, after this much work, or with no room for another clause."""
     full = s.cursors[ARENA] + HEADER + len(s.seen) > len(s.arena)
     return (stop[0] != 0) | full | (s.cursors[WORK] > work)
+
+
+@as_core.kernel(allocates=False, from_python=False, forceinline=True)
+def next_unset(s: Search, v: int, end: int) -> int:
+    """The first variable from ``v`` on that has no value, or ``end``."""
+    while v < end and s.true[2 * v] | s.true[2 * v + 1]:
+        v += 1
+    return v
+
+
+@as_core.kernel(allocates=False, from_python=False, forceinline=True)
+def read_solution(s: Search, log_weights: Floats, values: Flags) -> float:
+    """Write the value of every variable, all of which are set, and return their literals' log weight."""
+    total = 0.0
+    for v in range(len(values)):
+        values[v] = s.true[2 * v + 1]
+        total += log_weights[np.uint64(2 * v + s.true[2 * v + 1])]
+    return total
