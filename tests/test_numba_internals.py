@@ -21,6 +21,7 @@ from as_core._compile.kernel import compact_kernel
 
 # Each with the parameters that we pass, or None if it is not called or only its existence matters.
 PARTS = {
+    "numba._dispatcher:compute_fingerprint": None,
     "numba.core.bytecode:FunctionIdentity._unique_ids": None,
     "numba.core.caching:CompileResultCacheImpl": "py_func",
     "numba.core.caching:CompileResultCacheImpl.locator": None,

@@ -78,6 +78,12 @@ def test_a_seed_fixes_the_samples_whatever_the_workers():
     assert (one == two).all()
 
 
+def test_exact_samples_do_not_depend_on_how_they_are_shared_out(monkeypatch):
+    whole = as_core.sample(grid_model(4, 4), 200, workers=1, seed=0).values
+    monkeypatch.setattr("as_core._run.samples.VALUES_AT_ONCE", 50)
+    assert (as_core.sample(grid_model(4, 4), 200, workers=3, seed=0).values == whole).all()
+
+
 def test_impossible_evidence_has_no_posterior():
     model = as_core.Model.from_factors([2, 2], [((0, 1), np.eye(2))], evidence={0: 0, 1: 1})
     for ask in (as_core.marginals, as_core.sample):

@@ -96,3 +96,11 @@ def test_the_command_line(delimiter, tmp_path, capsys):
     assert [row["status"] for row in rows[3:]] == ["invalid"] * 2
     assert aoas(capsys, "score", model, path, "--ignore", "id", "--out", path) == (2, "")
     assert path.read_bytes().endswith(b"6")
+
+
+def test_the_scores_do_not_depend_on_the_workers(monkeypatch):
+    monkeypatch.setattr(compiled, "_ENTRIES_AT_ONCE", 1)
+    model, rng = grid_model(5, 5), np.random.default_rng(0)
+    records = [{v: int(rng.integers(2)) for v in range(25) if rng.random() < 0.4} for _ in range(300)]
+    one, three = (as_core.score(model, records, workers=workers).log10_z for workers in (1, 3))
+    assert np.isfinite(one).all() and np.array_equal(one, three)

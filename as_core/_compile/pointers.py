@@ -5,13 +5,15 @@ Callers describe types by example values, and so need none of Numba's.
 
 import contextlib
 import copy
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numba
 from numba import types
+from numba._dispatcher import compute_fingerprint
 from numba.core.dispatcher import Dispatcher
+
+_entry_points: dict[Any, Callable[..., Any]] = {}
 
 
 class DoesNotCompile(Exception):
@@ -79,10 +81,10 @@ class NeverCalled:
 
 def compiled_for(function: Any, *examples: Any) -> Callable[..., Any]:
     """Compile a kernel for arguments like these. A :class:`Prototype` stands for any kernel that fits."""
-    kinds = (x.pointer_type if isinstance(x, Prototype) else numba.typeof(x) for x in examples)
-    return _entry_point(function, tuple(kinds))
-
-
-@functools.cache
-def _entry_point(function: Any, kinds: tuple[Any, ...]) -> Callable[..., Any]:
-    return function.compile(kinds)
+    # Numba's digest of some values' types takes a hundredth of the time that finding those types does.
+    pointers = tuple(x.pointer_type if isinstance(x, Prototype) else None for x in examples)
+    digest = compute_fingerprint(tuple(None if isinstance(x, Prototype) else x for x in examples))
+    if (key := (function, pointers, digest)) not in _entry_points:
+        kinds = (pointer or numba.typeof(x) for pointer, x in zip(pointers, examples, strict=True))
+        _entry_points[key] = function.compile(tuple(kinds))
+    return _entry_points[key]

@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Unpack
 
 import attrs
@@ -10,6 +10,7 @@ import numpy as np
 
 from .._basics.arrays import Floats, Ints
 from .._basics.errors import InputError, OverBudget
+from .._basics.machine import on_workers
 from .._model.model import Model
 from .._plugins.settings_dict import SettingsDict
 from .._plugins.solutions import Probes
@@ -23,6 +24,7 @@ from .result import Result
 from .set_up import Prepared
 
 MOST_SAMPLES = 10**8
+VALUES_AT_ONCE = 1 << 16  # for one worker
 
 
 @attrs.frozen(eq=False)
@@ -65,6 +67,20 @@ def from_probes(
     return posterior.draw(picker, executor, collect, run.for_probes(n) if one_each else run)
 
 
+def _from_chain(chain: Chain, run: Run, values: Ints, log_weights: Floats) -> None:
+    """Fill each row of ``values`` with an exact draw. Those that the time did not allow have no weight."""
+    step, log_weights[:] = 1 + VALUES_AT_ONCE // (values.shape[1] + 1), -math.inf
+    firsts = range(0, len(values), step)
+    with run.budget.lasting(run.budget.left() + OVERRUN_SECONDS).enforced() as limited:
+
+        def work(claimed: Iterable[int]) -> None:
+            for first in claimed:
+                rows, seed = slice(first, first + step), run.settings.seed or 0
+                draw_chain(chain, seed, first, values[rows], log_weights[rows], False, limited.stop)
+
+        on_workers(work, firsts, min(run.budget.workers, len(firsts)))
+
+
 def run_sample(run: Run, model: Model | Prepared, executor: Any, n: int, weighted: bool) -> Samples:
     if not isinstance(n, numbers.Integral) or not 1 <= n <= MOST_SAMPLES:
         raise InputError(f"samples must be a whole number from 1 to {MOST_SAMPLES:,}, not {n!r}")
@@ -77,10 +93,9 @@ def run_sample(run: Run, model: Model | Prepared, executor: Any, n: int, weighte
     model, solution, drawn = posterior.prepared.model, posterior.prepared.solution, None
     values, log_weights, exact = np.zeros((n, n_variables), np.int64), np.zeros(n), True
     if solution.conditionals is not None and solution.order is not None:
-        chain = Chain.of(solution.conditionals, posterior.sizes, solution.order)
-        with run.budget.lasting(run.budget.left() + OVERRUN_SECONDS).enforced() as limited:
-            done, _ = draw_chain(chain, run.settings.seed or 0, 0, values, log_weights, False, limited.stop)
-        log_weights[done:] = -math.inf
+        _from_chain(
+            Chain.of(solution.conditionals, posterior.sizes, solution.order), run, values, log_weights
+        )
     elif not posterior.forced:
         # Under an exact heuristic, every probe of abstraction sampling is an exact draw.
         exact = solution.log_z is not None and isinstance(solution.sampler, AbstractionSampler)

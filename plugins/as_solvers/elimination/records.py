@@ -4,8 +4,10 @@ An observed variable keeps its place in every scope, with a domain of size 1. So
 from one record to the next, and a record that observes much is cheap however wide the model is.
 """
 
+import functools
+import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -15,7 +17,8 @@ from as_core import Budget, Flags, Floats, Ints, Model, Settings, Tables, kernel
 
 from .small_buckets import SmallBuckets, send_messages
 
-MOST_ENTRIES = 1 << 22  # of a record's buckets; beyond that, an order of its own is likely to pay
+MOST_ENTRIES = 1 << 20  # of a record's buckets; beyond that, an order of its own is likely to pay
+_ENTRIES_AT_ONCE = 1 << 16  # of the factors, over the records that a worker takes
 
 
 @kernel(from_python=False)
@@ -71,16 +74,32 @@ def scorer(model: Model, settings: Settings, budget: Budget) -> Callable[[Ints],
     room = int(min(MOST_ENTRIES + n, free / 16))
     if room < n:
         return None
-    buckets = SmallBuckets.of(model, tree, np.ones(n, np.uint8), np.ones(n, np.int64))
-    buckets = buckets._replace(
-        factors=factors._replace(table_ptr=factors.table_ptr.copy(), log_values=factors.log_values.copy()),
-        messages=buckets.messages._replace(log_values=np.empty(room)),
-        work=np.empty(room),
-    )
+    template = SmallBuckets.of(model, tree, np.ones(n, np.uint8), np.ones(n, np.int64))
+    # Which rows fit must not depend on the workers, so it is they that give way to the memory.
+    workers = min(budget.workers, 1 + int((free - 16 * room) / (16 * room + 2 * factors.nbytes + 16 * n)))
+
+    @functools.cache
+    def buckets_of(worker: int) -> SmallBuckets:
+        messages = template.messages
+        return template._replace(
+            sizes=template.sizes.copy(),
+            factors=factors._replace(
+                table_ptr=factors.table_ptr.copy(), log_values=factors.log_values.copy()
+            ),
+            messages=messages._replace(table_ptr=messages.table_ptr.copy(), log_values=np.empty(room)),
+            work=np.empty(room),
+        )
 
     def score(rows: Ints) -> Floats:
-        out = np.full(len(rows), math.nan)
-        _score(factors, model.domain_sizes, buckets, rows, out, budget.stop)
+        out, numbers = np.full(len(rows), math.nan), itertools.count()
+        step = 1 + _ENTRIES_AT_ONCE // (len(factors.log_values) + 1)
+
+        def work(firsts: Iterable[int]) -> None:
+            buckets = buckets_of(next(numbers))
+            for some in (slice(first, first + step) for first in firsts):
+                _score(factors, model.domain_sizes, buckets, rows[some], out[some], budget.stop)
+
+        as_core.on_workers(work, range(0, len(rows), step), min(workers, math.ceil(len(rows) / step)))
         return out
 
     return score
