@@ -60,7 +60,7 @@ def test_each_line_gives_back_the_types_that_a_run_compiles_for():
     parsed = [ahead.parsed(line) for line in ahead.listed()]
     assert [ahead.entry(*pair) for pair in parsed] == ahead.listed()
     model = as_core.Model.from_ising(np.zeros(8), np.random.default_rng(0).normal(size=(8, 8)))
-    as_core.estimate(model, paper=True, i_bound=1, n_abs=4, probes=1, workers=1)
+    as_core.estimate(model, solver="sampling", i_bound=1, n_abs=4, probes=1, workers=1)
     [(driver, arguments)] = [pair for pair in parsed if pair[0].__name__ == "run_probes"]
     assert tuple(map(by_reference, arguments)) in driver.signatures
 

@@ -72,13 +72,6 @@ def _writable(kind: Any) -> Any:
     return kind.copy(readonly=False) if isinstance(kind, types.Array) else kind
 
 
-class NeverCalled:
-    """A value for a pointer argument that the kernel will not call."""
-
-    def __wrapper_address__(self) -> int:
-        return -1  # Numba takes 0 for an error
-
-
 def compiled_for(function: Any, *examples: Any) -> Callable[..., Any]:
     """Compile a kernel for arguments like these. A :class:`Prototype` stands for any kernel that fits."""
     # Numba's digest of some values' types takes a hundredth of the time that finding those types does.

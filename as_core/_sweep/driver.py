@@ -1,4 +1,8 @@
-"""The loop over probes and levels. It runs compiled if every plugin is, and otherwise as plain Python."""
+"""The loop over probes and levels. It runs compiled if every plugin is, and otherwise as plain Python.
+
+Numba leaves out a branch under ``is not None`` where that argument is None. So it compiles only the steps
+for the roles that are filled, once for all the plugins that could fill them.
+"""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -27,15 +31,11 @@ CORE, LOOKAHEAD, VALUE, PARTITIONER = range(4)  # whose code is running, so that
 
 
 class Rules(NamedTuple):
-    """nAbs, the fields of the :class:`Partitioner`, whether a resampler takes its place, and whether there
-    is a look-ahead."""
+    """nAbs, and the fields of the :class:`Partitioner`."""
 
     n_abs: int
     descending: bool
     always: bool
-    with_level: bool
-    resamples: bool
-    steers: bool
 
 
 @compact_kernel(as_argument=False)
@@ -43,14 +43,14 @@ def run_probes(
     plan: Plan,
     work: Workspace,
     shown: Shown,
-    record: Record,
+    record: Record | None,
     rules: Rules,
-    value: ValueFn,
-    partition: PartitionFn,
-    partition_level: LevelPartitionFn,
-    resample: ResampleFn,
-    resample_level: LevelResampleFn,
-    look_ahead: LookaheadFn,
+    value: ValueFn | None,
+    partition: PartitionFn | None,
+    partition_level: LevelPartitionFn | None,
+    resample: ResampleFn | None,
+    resample_level: LevelResampleFn | None,
+    look_ahead: LookaheadFn | None,
     watch: Callable[[int, int, int, Any, int, bool], None] | None,
     seed: int,
     first: int,
@@ -59,7 +59,7 @@ def run_probes(
 ) -> int:
     """Write the log values of probes ``first`` onwards to ``out``, and return how many finished."""
     levels, state, rng, space, n_abs = plan.levels, work.state, work.rng, work.sort, rules.n_abs
-    live_q, sorted_mu, recording = work.live_q, space.mu, len(record.level_ptr) > 0
+    live_q, sorted_mu, steered, resampled = work.live_q, space.mu, look_ahead is not None, value is None
     # An array that is taken out of a tuple counts a reference, which is too slow to do at every level.
     q, picks, psi, spare = work.q, work.picks, work.live_psi, space.spare_mu
     for p in range(len(out)):
@@ -68,7 +68,7 @@ def run_probes(
         while k < len(levels):
             if stop[0]:
                 return p
-            m = expand(plan, work, record, k, rules.resamples)
+            m = expand(plan, work, record, k, resampled)
             if m == 0:
                 break
             keeps_all = levels[k]["leaf"] or (m <= n_abs and not rules.always)
@@ -78,40 +78,40 @@ def run_probes(
                 if watch is not None:
                     watch(first + p, k, m, None, count, False)
             else:
-                if rules.steers or rules.with_level or not rules.resamples:
+                if look_ahead is not None or value is not None or resample_level is not None:
                     level = describe(plan, work, shown, k, m, seed, False)
-                if rules.steers:
+                if look_ahead is not None:
                     state[0]["calling"] = LOOKAHEAD
                     steer(look_ahead(level, rng), m, live_q, psi)  # ``level.q`` is a view of this
-                if rules.resamples:
-                    state[0]["calling"] = PARTITIONER
-                    if rules.with_level:
-                        indices, new_q = resample_level(level.q, n_abs, rng, level)
-                    else:
-                        indices, new_q = resample(frozen(live_q, (m,)), n_abs, rng)
+                state[0]["calling"] = PARTITIONER
+                if resample is not None:
+                    indices, new_q = resample(frozen(live_q, (m,)), n_abs, rng)
                     count = keep_resampled(work, indices, new_q, m, n_abs)
-                else:
+                elif resample_level is not None:
+                    indices, new_q = resample_level(level.q, n_abs, rng, level)
+                    count = keep_resampled(work, indices, new_q, m, n_abs)
+                elif value is not None:
                     state[0]["calling"] = VALUE
                     mu = value(level, n_abs, rng)
                     if len(mu) != m:
                         raise ValueError("it must return one μ for each node")
                     sort_nodes(mu, rules.descending, space)
                     state[0]["calling"] = PARTITIONER
-                    if rules.with_level:
-                        put_in_order(work, m, rules.steers)
-                        level = describe(plan, work, shown, k, m, seed, rules.steers)
-                        cuts = partition_level(frozen(sorted_mu, (m,)), n_abs, rng, level)
-                    else:
+                    if partition is not None:
                         cuts = partition(frozen(sorted_mu, (m,)), n_abs, rng)
+                    elif partition_level is not None:
+                        put_in_order(work, m, steered)
+                        level = describe(plan, work, shown, k, m, seed, steered)
+                        cuts = partition_level(frozen(sorted_mu, (m,)), n_abs, rng, level)
                     count = draw_representatives(work, cuts, m, n_abs)
                 state[0]["calling"] = CORE
-                if rules.steers:
+                if look_ahead is not None:
                     unsteer(q, picks, count, psi, spare)
                 if watch is not None:
-                    watch(first + p, k, m, None if rules.resamples else cuts, count, True)
+                    watch(first + p, k, m, None if resampled else cuts, count, True)
             advance(plan, work, record, k, count)
             k += 1
         out[p] = finish(plan, work, k)
-        if recording and k == len(levels):
+        if record is not None and k == len(levels):
             backward(plan, work, record, p, out[p])
     return len(out)

@@ -20,7 +20,7 @@ LOG_FLOOR, TINY, SMALL, LARGE = -300.0, 1e-160, 1e-20, 1e20
 
 
 @called_by_driver
-def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) -> int:
+def expand(plan: Plan, work: Workspace, record: Record | None, k: int, by_value: bool) -> int:
     """List the live children of level ``k``, and return their count.
 
     At a leaf they are summed by ancestor (lines 29-34), and the list is of the ancestors still alive.
@@ -39,7 +39,7 @@ def expand(plan: Plan, work: Workspace, record: Record, k: int, by_value: bool) 
         add_up(work, n, size, level.leaf)
     if level.leaf and work.frames[state.top, POOLED]:
         share_out(work)
-    if len(record.level_ptr):
+    if record is not None:
         record_shares(work, record, k, n, size, level.leaf, added)
     slots, dead, low, high = raw(work.slot_q), 0, bits_of(math.inf), 0
     for slot in range(state.n * state.size):  # positive floats sort as their bits do, which vectorises

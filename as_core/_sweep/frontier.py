@@ -58,12 +58,12 @@ def open_branch(plan: Plan, work: Workspace, k: int) -> None:
 
 
 @called_by_driver
-def advance(plan: Plan, work: Workspace, record: Record, k: int, count: int) -> None:
+def advance(plan: Plan, work: Workspace, record: Record | None, k: int, count: int) -> None:
     """Make the first ``count`` of ``work.picks`` the frontier. Their q is in place already."""
     state, level, old = work.state[0], plan.levels[k], frame(work)
     new = old ^ 1  # the other frame of this branch's pair
     size, chosen = state.size, raw(work.scratch)
-    if len(record.level_ptr):
+    if record is not None:
         record_survivors(work, record, k, count)
     for j in range(count):
         chosen[j] = raw(work.live_node)[raw(work.picks)[j]]

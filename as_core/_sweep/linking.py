@@ -11,7 +11,7 @@ from .._basics.errors import InputError, PluginError
 from .._basics.functions import signature_of
 from .._compile.intrinsics import frozen
 from .._compile.passengers import adapter, stream_with
-from .._compile.pointers import DoesNotCompile, NeverCalled, Prototype, compiled_for, is_kernel
+from .._compile.pointers import DoesNotCompile, Prototype, compiled_for, is_kernel
 from .._compile.streams import Stream
 from .._plugins.kinds import (
     NEEDS,
@@ -191,10 +191,9 @@ class Scheme:
         return all([_kernel_of(plugin, self.options) is not None for plugin in self.plugins])
 
     def rules(self, n_abs: int) -> Rules:
-        cutter, steers = self.cutter, self.lookahead is not None
-        if isinstance(cutter, Resampler):
-            return Rules(n_abs, False, False, cutter.level, True, steers)
-        return Rules(n_abs, cutter.order == "descending", cutter.always, cutter.level, False, steers)
+        if isinstance(cutter := self.cutter, Resampler):
+            return Rules(n_abs, descending=False, always=False)
+        return Rules(n_abs, cutter.order == "descending", cutter.always)
 
     def run(self, arrays: tuple[Any, ...], n_abs: int, watch: Any, *rest: Any) -> int:
         """Call the driver, and blame a fault on the plugin that was running.
@@ -211,8 +210,10 @@ class Scheme:
         arrays = plan, work._replace(rng=stream_with(passengers)), shown, record
         rules, driver = self.rules(n_abs), run_probes.py_func  # type: ignore[attr-defined]
         if compiled:
-            functions = [function or NeverCalled() for function in functions]
-            driver = compiled_for(run_probes, *arrays, rules, *PROTOTYPES, *_LAST_ARGUMENTS)
+            roles = (
+                function and prototype for function, prototype in zip(functions, PROTOTYPES, strict=True)
+            )
+            driver = compiled_for(run_probes, *arrays, rules, *roles, *_LAST_ARGUMENTS)
         try:
             return driver(*arrays, rules, *functions, watch, *rest)
         except MemoryError:

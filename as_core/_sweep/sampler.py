@@ -143,7 +143,7 @@ class AbstractionSampler:
         done = self.scheme.run((self.plan, work, shown, record), self.size, watch, seed, first, out, stop)
         state = work.state[0]
         reach = state["finished_levels"] / (len(self.plan.levels) * max(done, 1))
-        extra = (record.marginals, record.samples, record.keys) if any(self.wanted) else None
+        extra = (record.marginals, record.samples, record.keys) if record else None
         exact = bool(done and not state["abstractions"])
         return Probes(out[:done], int(state["finished_nodes"]), reach=float(reach), exact=exact, extra=extra)
 

@@ -42,7 +42,7 @@ STAGGER = 24  # entries added to a row, so that rows whose length is a power of 
 
 
 class Record(NamedTuple):
-    """What became of the children, level after level; empty unless a probe is being recorded."""
+    """What became of the children, level after level."""
 
     level_ptr: Ints
     survivors: Any
@@ -146,7 +146,7 @@ def bytes_per_state(plan: Plan, record: bool) -> int:
     return per_node + per_child * int(sizes.max()) + recorded
 
 
-def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Workspace, Shown, Record]:
+def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Workspace, Shown, Record | None]:
     nodes, children, open_branches, context = _shapes(plan, n_abs)
     words = plan.keep.shape[1]
     work = Workspace(
@@ -175,20 +175,22 @@ def allocate(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> tuple[Works
         np.empty((words * (context > 0), children), np.int64),
         np.empty(context * children, np.int32),
     )
-    recording, values = any(wanted), int(plan.levels["size"].sum())
-    ends = recording * (len(plan.levels) + 1)
-    record = Record(
+    return work, shown, _empty_record(plan, n_abs, wanted, probes) if any(wanted) else None
+
+
+def _empty_record(plan: Plan, n_abs: int, wanted: Wanted, probes: int) -> Record:
+    ends, values = len(plan.levels) + 1, int(plan.levels["size"].sum())
+    return Record(
         level_ptr=np.zeros(ends, np.int64),
         survivors=np.empty(ends * n_abs, np.int32),
         slots=np.zeros(ends, np.int64),
         share_ptr=np.zeros(ends, np.int64),
-        source=np.empty(recording * n_abs * values, np.int32),
-        target=np.empty(recording * n_abs * values, np.int32),
-        share=np.empty(recording * n_abs * values),
+        source=np.empty(n_abs * values, np.int32),
+        target=np.empty(n_abs * values, np.int32),
+        share=np.empty(n_abs * values),
         log_total=np.full(1, -np.inf),
         marginals=np.zeros(wanted.marginals * values),
         samples=np.zeros((probes if wanted.one_each else wanted.samples, len(plan.levels)), np.int32),
         keys=np.full(wanted.samples, np.inf),
         one_each=wanted.one_each,
     )
-    return work, shown, record
