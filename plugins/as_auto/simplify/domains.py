@@ -16,20 +16,34 @@ def supported_values(model: Model, stop: Flags) -> Flags:
     sizes, factors = model.domain_sizes, model.factors
     alive, zeros = np.ones(sizes.sum(), np.uint8), factors.log_values == -np.inf
     if zeros.any():
-        constraints = np.logical_or.reduceat(zeros, factors.table_ptr[:-1]).nonzero()[0]
+        n_zeros = np.add.reduceat(zeros, factors.table_ptr[:-1], dtype=np.int64)
+        (constraints,) = n_zeros.nonzero()
         uses = incidence(model, constraints)
         scratch = (
             np.zeros(len(alive), np.uint8),
             np.ones(factors.size, np.uint8),
             np.zeros(len(sizes), np.int64),
         )
-        _propagate(factors, as_core.offsets(sizes), uses, constraints, alive, scratch, stop)
+        _propagate(factors, n_zeros, as_core.offsets(sizes), uses, constraints, alive, scratch, stop)
     return alive
+
+
+@as_core.kernel(from_python=False, allocates=False)
+def _fewest_entries(scope: Ints, first: Ints, alive: Flags) -> int:
+    """The fewest entries of a table that hold any one live value, and only live values beside it."""
+    entries, most = 1, 1
+    for v in scope:
+        count = 0
+        for x in range(first[v], first[v + 1]):
+            count += alive[x]
+        entries, most = entries * count, max(most, count)
+    return entries // most
 
 
 @as_core.kernel
 def _propagate(
     factors: Tables,
+    n_zeros: Ints,
     first: Ints,
     uses: Incidence,
     stack: Ints,
@@ -44,6 +58,9 @@ def _propagate(
         height -= 1
         f = stack[height]
         scope = scope_of(factors, f)
+        if n_zeros[f] < _fewest_entries(scope, first, alive):  # so none is ruled out, as in most clauses
+            stacked[f] = 0
+            continue
         for v in scope:
             value[v] = first[v]
         for entry in table_of(factors, f):
