@@ -166,6 +166,16 @@ def test_belief_propagation_retreats_or_doubts_itself_where_it_would_hide_half_o
 
 
 @needs_shared
+def test_belief_propagation_that_has_settled_in_one_mode_earns_no_error_bar():
+    """Its probes agree, and miss a mode that holds a hundredth of Z."""
+    model = as_core.load(SHARED / "benchmarks/models/DBN_15.uai")
+    settings = {"solver": "sampling", "heuristic": "bp", "i_bound": 7, "n_abs": 1000, "probes": 30, "seed": 1}
+    result = as_core.estimate(model, options={"auto.order": "min-fill:0", "bp.passes": 25}, **settings)
+    assert 152.6165 - result.log10_z > 0.004
+    assert result.std_error is None and "can agree and still be wrong" in result.caution
+
+
+@needs_shared
 def test_annealing_doubts_itself_where_it_found_a_frozen_mode_by_luck():
     model = as_core.load(SHARED / "benchmarks/models/rus_50_100_3_1.uai")
     options = {"annealing.effort": 147, "annealing.steps": 9}

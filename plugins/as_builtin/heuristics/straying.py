@@ -37,6 +37,17 @@ class _Lists(NamedTuple):
 
 def stray(model: Model, tree: PseudoTree, messages: Messages, count: int, rng: Stream, stop: Flags) -> Strays:
     """Only the variables at or above a divided bucket are drawn, since no fit depends on the others."""
+    return _follow(model, tree, messages, np.zeros((model.n_variables, count), np.int32), rng, stop, True)
+
+
+def surprises_at(model: Model, tree: PseudoTree, messages: Messages, draws: Rows, stop: Flags) -> Floats:
+    """As :attr:`Strays.surprises`, at the draws from other messages on the same mini-buckets."""
+    return _follow(model, tree, messages, draws, as_core.stream(0, 0), stop, False).surprises
+
+
+def _follow(
+    model: Model, tree: PseudoTree, messages: Messages, draws: Rows, rng: Stream, stop: Flags, drawing: bool
+) -> Strays:
     sizes, n = model.domain_sizes, model.n_variables
     needed, parent = (np.bincount(messages.sender, minlength=n + 1) > 1).tolist(), tree.parent.tolist()
     for v in tree.order.tolist():
@@ -49,9 +60,9 @@ def stray(model: Model, tree: PseudoTree, messages: Messages, count: int, rng: S
             (messages.tables, messages.sender),
         )
     )
-    strays = Strays(np.zeros((n, count), np.int32), 1 / sizes.repeat(sizes), np.zeros(n))
+    strays = Strays(draws, 1 / sizes.repeat(sizes), np.zeros(n))
     order = tree.order[np.array(needed)[tree.order]][::-1].copy()
-    _draw(strays, order, factors, received, sent, sizes, as_core.offsets(sizes), rng, stop)
+    _draw(strays, order, factors, received, sent, sizes, as_core.offsets(sizes), rng, stop, drawing)
     return strays
 
 
@@ -96,7 +107,9 @@ def _draw(
     value_ptr: Ints,
     rng: Stream,
     stop: Flags,
+    drawing: bool,
 ) -> None:
+    """Unless it is ``drawing``, it keeps to the draws that are there."""
     draws, count = out.draws, out.draws.shape[1]
     tops, totals, points = np.empty(count), np.empty(count), np.empty(count)
     for v in order:
@@ -124,7 +137,7 @@ def _draw(
             share = 0.0
             for r in range(count):
                 chance = (1 - STRAY_CHANCE) * logs[x, r] / totals[r] + STRAY_CHANCE / sizes[v]
-                draws[v, r] = x if points[r] >= 0 else draws[v, r]
+                draws[v, r] = x if drawing and points[r] >= 0 else draws[v, r]
                 points[r] -= chance
                 share += chance
             out.shares[value_ptr[v] + x] = share / count

@@ -12,7 +12,7 @@ from as_core import Budget, InputError, Messages, Model, PseudoTree, Settings, T
 from .mini_buckets import MiniBuckets, zero_tables
 from .passes import State, backward, forward
 from .sizing import choose, peak_bytes, waves_of
-from .straying import stray
+from .straying import Strays, stray, surprises_at
 
 _UNTIMED_PASSES = 10
 _MOST_PASSES = 80
@@ -27,9 +27,10 @@ _LEAST_STEP = 0.05
 _BP_STEP, _BP_LONGER, _BP_LONGEST = 0.7, 1.35, 1.35
 # Around short loops, belief propagation can grow sure of itself without limit, and hide a heavy region from
 # every probe. Its messages then fall short of their buckets by more than so many nats, in so many draws.
-_MOST_SURPRISE, _DRAWS = 10.0, 32
-# That is checked after these passes. If it has happened, and so many passes still fit, it starts again with a
+_MOST_SURPRISE, _DRAWS = 4.0, 32
+# After these passes, if they fall short by this much and so many passes still fit, it starts again with a
 # lower α.
+_RUNAWAY_SURPRISE = 10.0
 _CHECKED_PASSES, _LEAST_FRESH_PASSES, _ALPHA, _LOWER_ALPHA = (5, 10, 20), 4, 0.9, 0.5
 _SETTLING_PASSES = 16  # with time for fewer, it starts at the lower α, whose early passes overshoot less
 
@@ -53,25 +54,26 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
         raise InputError(f"option bp.alpha must be from 0 to 1, not {alpha}")
     buckets, i_bound, options = choose(model, tree, settings, budget, "bp", passes)
     budget.require(
-        "the heuristic", size=peak_bytes(buckets, iterate=passes != 1) + 4 * _DRAWS * len(tree.order)
+        "the heuristic", size=peak_bytes(buckets, iterate=passes != 1) + 8 * _DRAWS * len(tree.order)
     )
 
-    def has_run_away(messages: Messages) -> bool:
-        strays = stray(model, tree, messages, _DRAWS, as_core.stream(settings.pilot_seed(0), 0), budget.stop)
-        return bool(strays.surprises.max(initial=0) > _MOST_SURPRISE)
+    def strays(messages: Messages) -> Strays:
+        return stray(model, tree, messages, _DRAWS, as_core.stream(settings.pilot_seed(0), 0), budget.stop)
 
     def should_start_again(run: _Passes) -> bool:
         return (
             may_lower
             and run.count in _CHECKED_PASSES
             and budget.left() > _LEAST_FRESH_PASSES * run.seconds
-            and has_run_away(run.messages(tree))
+            and bool(strays(run.messages(tree)).surprises.max(initial=0) > _RUNAWAY_SURPRISE)
         )
 
     run, may_lower = (
         _Passes(buckets, model.factors, tree, budget, i_bound),
         "bp.alpha" not in settings.options,
     )
+    # The first pass is a bound, and hides no region. The last one's draws stay in the mode that it chose.
+    elsewhere = strays(run.messages(tree)).draws if buckets.split else None
     if may_lower and not passes and budget.left() < _SETTLING_PASSES * 2 * run.seconds:
         alpha, may_lower = _LOWER_ALPHA, False
     if not run.iterate(alpha, passes, give_up=should_start_again):
@@ -79,12 +81,16 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
         run, alpha = _Passes(buckets, model.factors, tree, budget, i_bound), _LOWER_ALPHA
         run.iterate(alpha, passes)
     messages = run.messages(tree)
+    doubtful = elsewhere is not None and (
+        surprises_at(model, tree, messages, elsewhere, budget.stop).max(initial=0) > _MOST_SURPRISE
+        or strays(messages).surprises.max(initial=0) > _MOST_SURPRISE
+    )
     return attrs.evolve(
         messages,
         monotone=alpha == 0,
         i_bound=i_bound,
         options={**options, "bp.passes": run.count, "bp.alpha": alpha},
-        doubtful=buckets.split and has_run_away(messages),
+        doubtful=bool(doubtful),
     )
 
 
