@@ -9,7 +9,7 @@ import pytest
 
 import as_core
 from as_auto.field import Field
-from as_auto.pilots import Entrant, pilot
+from as_auto.pilots import Entrant, pilot, ranked
 from as_core import Probes, Solution, Solver
 from helpers import brute_force, grid_model
 
@@ -326,3 +326,11 @@ def test_a_new_set_up_is_not_lost_for_a_few_dead_pilots_where_most_die(old_death
     field = Field(types.SimpleNamespace(known=as_core.Certain()), as_core.Budget(), [old])
     field.replace(old, entrant({"age": "new"}, [-math.inf] * 4), old)
     assert field.leader.variant["age"] == ("new" if replaced else "old")
+
+
+def test_one_lucky_probe_among_many_dead_does_not_outrank_probes_that_all_live():
+    solver, solution = as_core.Solver("any", None), as_core.Solution()
+    steady = Entrant(solver, {}, solution, np.random.default_rng(0).normal(-1, 1.8, 15))
+    lucky = Entrant(solver, {}, solution, np.array([5.0, *[-np.inf] * 30]))
+    assert lucky.typical > steady.typical
+    assert ranked([lucky, steady], -np.inf) == [steady, lucky]

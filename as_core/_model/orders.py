@@ -199,9 +199,8 @@ def _greedy(
     stop: Flags,
     order: Ints,
 ) -> tuple[float, int]:
-    start, length, room, row, adjacent, weight, degree, fill, key, heap, place, stale, touched, seen = state[
-        :
-    ]
+    start, length, room, row, adjacent, weight, degree, fill = state[:8]
+    key, heap, place, stale, touched, seen = state[8:]
     offset, per_degree, damping = scoring
     n, end, log_cost = len(order), 0, -math.inf
     for v in range(n):

@@ -12,7 +12,6 @@ from .steward import Steward
 # A leader whose loss is below the first outclasses any whose loss is the second times as much, and that much
 # more.
 PROMISING_LOSS, OUTCLASSED = 10.0, 4.0
-LEAST_LIVE, LIVE_SHARE = 3, 1 / 3  # of its pilots
 CHALLENGE = 0.3  # nats
 BAD_LUCK = 0.02  # the least chance that counts as such
 
@@ -52,12 +51,9 @@ class Field:
 
     @property
     def promising(self) -> bool:
-        """Whether the leader's loss is small, and not by the luck of a probe or two among many dead."""
-        if (leader := self.leader) is None:
-            return False
-        drawn = len(leader.log_values)
-        lively = len(leader.live) >= max(min(LEAST_LIVE, drawn), LIVE_SHARE * drawn)
-        return lively and leader.loss(self.floor) < PROMISING_LOSS
+        """Whether the leader's loss is small, and not by luck."""
+        leader = self.leader
+        return leader is not None and leader.lively and leader.loss(self.floor) < PROMISING_LOSS
 
     @property
     def sweeps_unchecked(self) -> bool:

@@ -17,6 +17,7 @@ UNTIMED_PILOT_N_ABS, UNTIMED_N_ABS = 256, 1024
 MOST_GROWTH = 8  # at a step, since a small probe is mostly overhead and says little of a large one's time
 LEAST_GROWTH = 1 / 64
 BENEFIT_OF_DOUBT = 1.5
+LEAST_LIVE, LIVE_SHARE = 3, 1 / 3  # of its pilots
 NO_BAR_LOSS = 0.1  # added for an entrant that would earn no error bar, however even its probes
 MANY_PROBES, ENOUGH_PROBES, FEW_PROBES = 40, 26, 4  # an error bar takes 20
 SPARE = 3  # times as many very even probes, so that the error bar survives a machine that gets busy
@@ -56,6 +57,12 @@ class Entrant:
     @property
     def live(self) -> Floats:
         return self.log_values[self.log_values > -math.inf]
+
+    @property
+    def lively(self) -> bool:
+        """Whether its pilots show more than the luck of a probe or two among many dead."""
+        drawn = len(self.log_values)
+        return len(self.live) >= max(min(LEAST_LIVE, drawn), LIVE_SHARE * drawn)
 
     @property
     def typical(self) -> float:
@@ -192,13 +199,15 @@ def ranked(entrants: Sequence[Entrant], lower: float, favourite: Entrant | None 
     A ``favourite`` stays ahead unless it is clearly worse.
     """
     slowest, floor = max((entrant.cost for entrant in entrants), default=1.0), floor_of(entrants, lower)
-    highest = max(entrants, key=lambda entrant: entrant.typical, default=None)
+    living = [entrant for entrant in entrants if len(entrant.live)]
+    highest = max(living, key=lambda entrant: (entrant.lively, entrant.typical), default=None)
 
     def badness(entrant: Entrant) -> tuple[float, float]:
         loss, cheaper = entrant.loss(floor), entrant.cost / slowest
         if highest and 1 < entrant.variance / 2 <= loss < math.inf:
             # A few wild probes say little of their variance, and far more of how they lie beside the highest.
-            loss = max(1.0, highest.loss(floor)) + highest.typical - entrant.typical
+            beside = max(1.0, highest.loss(floor)) + highest.typical - entrant.typical
+            loss = beside if entrant.lively or not highest.lively else max(loss, beside)
         # A small loss is a variance and falls in proportion to the effort; a large one falls more slowly.
         loss *= cheaper if loss < 1 else cheaper**0.25
         loss += NO_BAR_LOSS * entrant.solution.doubtful
