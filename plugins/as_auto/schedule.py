@@ -34,7 +34,8 @@ SPECIALISTS_FIRST = Round(Share(0.08), Share(0.025))  # for a solver that is not
 # In a short run the favourite may get no other set-up, and a shorter one says little of what it can do.
 FAVOURITES_FIRST = Round(Share(0.02, 0.4), Share(0.01, 0.08, most=0.07))
 SECOND = Round(Share(0.055), Share(0.025))
-RESTART = Round(Share(0.04), Share(0.01))
+# A restart must beat the leader's own set-up, so in a short run a few long ones do better than many.
+RESTART = Round(Share(0.04, 0.3, most=0.18), Share(0.01, 0.04, most=0.03))
 FINAL = Round(Share(0.22), Share(0.03))
 LONG_FINAL = Round(Share(0.5), Share(0.03))  # for a leader that would otherwise end poor or in doubt
 LAST_CHANCE = Round(Share(0.6), Share(0.1), last_chance=True)
