@@ -45,11 +45,7 @@ def projection(model: Model, tree: PseudoTree, settings: Settings, budget: Budge
         limits, waves = Limits(bound + 1, float(most)), _waves(tree, bound, room, budget)
         messages = make_pass(model, tree, limits, reference, waves, room, budget)
         divided = (np.diff(messages.sender) == 0).any()
-        if wanted is None:
-            speed_up = _waves(tree, bound + STEP, room_for(messages.tables, 2**STEP + 1), budget).speed_up
-            step = _affordable_step(model, messages, budget, speed_up)
-        else:
-            step = min(STEP, wanted - bound)
+        step = _affordable_step(model, messages, budget) if wanted is None else min(STEP, wanted - bound)
         if not divided or step == 0 or bound % STEP:
             break
         bound += step
@@ -74,12 +70,14 @@ def _waves(tree: PseudoTree, bound: int, room: Ints, budget: Budget) -> Waves:
     return Waves.of(tree, entries * COSTS.matched_entry, workers)
 
 
-def _affordable_step(model: Model, last: Messages, budget: Budget, speed_up: float) -> int:
-    """By how much the next pass may raise the i-bound. Each step of one about doubles the entries."""
+def _affordable_step(model: Model, last: Messages, budget: Budget) -> int:
+    """By how much the next pass may raise the i-bound. Each step of one about doubles the entries.
+
+    It counts on one worker, since joining the parts' messages can cost much of what the others save.
+    """
     sent = np.diff(last.tables.table_ptr)
     entries = (sent * model.domain_sizes[last.sender]).sum()
     seconds = (budget.work_left() if budget.timed else _UNTIMED_SECONDS) - len(sent) * _MESSAGE_SECONDS
-    seconds *= speed_up if budget.timed else 1
     growth = min(
         seconds / (entries * _ENTRY_SECONDS + 1e-9), budget.memory / (16 * (sent.sum() + entries) + 1)
     )
