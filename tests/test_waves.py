@@ -71,3 +71,10 @@ def test_a_run_gives_its_workers_to_the_heuristic(heuristic):
     with always_shared, mock.patch.object(Waves, "run", autospec=True, side_effect=Waves.run) as run:
         as_core.estimate(grid_model(8, 8), paper=True, heuristic=heuristic, i_bound=3, probes=1, workers=3)
     assert {call.args[0].workers for call in run.call_args_list} == {3}
+
+
+@pytest.mark.parametrize(("tasks", "calls"), [(0, 1), (2, 2), (9, 4)])
+def test_no_more_threads_are_used_than_there_are_tasks(tasks, calls):
+    claimed = []
+    as_core.on_workers(lambda claims: claimed.append(list(claims)), range(tasks), 4)
+    assert len(claimed) == calls and sorted(task for some in claimed for task in some) == list(range(tasks))

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import math
+import operator
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -45,9 +46,10 @@ def memory_limit() -> float:
 def on_workers(work: Callable[[Iterator[int]], None], tasks: Iterable[int], workers: int) -> None:
     """Call ``work`` on so many threads, of which this is one, each with the tasks that it gets to first.
 
-    Once one of the calls ends, the others get no more tasks. If any raises an error, so does this.
+    It uses no more threads than there are tasks. Once one of the calls ends, the others get no more tasks. If
+    any raises an error, so does this.
     """
-    waiting = iter(tasks)
+    waiting, workers = iter(tasks), min(workers, operator.length_hint(tasks, workers))
     if workers <= 1:
         return work(waiting)
     ended = threading.Event()

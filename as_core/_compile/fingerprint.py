@@ -68,7 +68,7 @@ class Survey:
         self.kernels: list[Any] = [x for x in self._objects if isinstance(x, Dispatcher)]
 
     def _is_library(self, module: str | None) -> bool:
-        package = str(module).partition(".")[0]
+        package = package_of(module)
         return _is_always_library(package) or self._is_library_package(package)
 
     def _number(self, value: Any) -> int:
@@ -132,7 +132,7 @@ class Survey:
             return None
         if not self._is_library(module):
             return None
-        package = sys.modules.get(str(module).partition(".")[0])
+        package = sys.modules.get(package_of(module))
         version = str(getattr(package, "__dict__", {}).get("__version__"))
         return "library", module, name, version, vars(x).get("__wrapped__")
 
@@ -199,11 +199,11 @@ def _overloads(functions: int, attributes: int) -> list[Any]:
     """Among Numba's first so many templates, those of overloads that are not its own. They only grow."""
     templates = *builtin_registry.functions[:functions], *builtin_registry.attributes[:attributes]
     overloads = [template for template in templates if hasattr(template, "_overload_func")]
-    return [template for template in overloads if not _is_always_library(_package(template._overload_func))]
+    return [x for x in overloads if not _is_always_library(package_of(x._overload_func.__module__))]
 
 
-def _package(function: Any) -> str:
-    return str(function.__module__).partition(".")[0]
+def package_of(module: str | None) -> str:
+    return str(module).partition(".")[0]
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from numba.extending import register_jitable
 from .._basics.clock import compilation
 from .bytecode import finish_lazy_imports
 from .cache import NO_CACHE, DiskCache
-from .fingerprint import own_packages
+from .fingerprint import own_packages, package_of
 from .lowering import COMPACT_COMPILER, USUAL_COMPILER
 from .references import by_reference, by_value
 from .shortcuts import shortcuts
@@ -143,7 +143,7 @@ def kernel(
     function.__annotations__ = get_annotations(function, format=Format.FORWARDREF)
     if plain_from_python:
         return register_jitable(**options)(function)
-    ours = str(function.__module__).partition(".")[0] in own_packages()
+    ours = package_of(function.__module__) in own_packages()
     if config.DISABLE_JIT and not ours:
         return function
     local_types = options.pop("locals", {})

@@ -44,11 +44,9 @@ def _unknown(what: str, key: Any, labels: Iterable[str], cause: str = "") -> Inp
 
 def _position(key: Any, labels: Mapping[str, int], count: int, what: str) -> int:
     """The variable or state that ``key`` names, or else numbers from 0."""
-    if isinstance(key, str) and key in labels:
-        return labels[key]
     text = str(key)
     named = labels.get(text)
-    if not isinstance(key, str | bool) and isinstance(key, numbers.Integral):
+    if not isinstance(key, (str, bool)) and isinstance(key, numbers.Integral):
         number = int(key)
         if named is None or named == number:
             return number

@@ -69,7 +69,7 @@ class Waves:
                 job(part)
 
         for wave in reversed(self.waves) if downwards else self.waves:
-            on_workers(work, wave, min(self.workers, len(wave)))
+            on_workers(work, wave, self.workers)
 
 
 @kernel(allocates=False, as_argument=False)

@@ -70,7 +70,6 @@ def from_probes(
 def _from_chain(chain: Chain, run: Run, values: Ints, log_weights: Floats) -> None:
     """Fill each row of ``values`` with an exact draw. Those that the time did not allow have no weight."""
     step, log_weights[:] = 1 + VALUES_AT_ONCE // (values.shape[1] + 1), -math.inf
-    firsts = range(0, len(values), step)
     with run.budget.lasting(run.budget.left() + OVERRUN_SECONDS).enforced() as limited:
 
         def work(claimed: Iterable[int]) -> None:
@@ -78,7 +77,7 @@ def _from_chain(chain: Chain, run: Run, values: Ints, log_weights: Floats) -> No
                 rows, seed = slice(first, first + step), run.settings.seed or 0
                 draw_chain(chain, seed, first, values[rows], log_weights[rows], False, limited.stop)
 
-        on_workers(work, firsts, min(run.budget.workers, len(firsts)))
+        on_workers(work, range(0, len(values), step), run.budget.workers)
 
 
 def run_sample(run: Run, model: Model | Prepared, executor: Any, n: int, weighted: bool) -> Samples:
@@ -93,9 +92,8 @@ def run_sample(run: Run, model: Model | Prepared, executor: Any, n: int, weighte
     model, solution, drawn = posterior.prepared.model, posterior.prepared.solution, None
     values, log_weights, exact = np.zeros((n, n_variables), np.int64), np.zeros(n), True
     if solution.conditionals is not None and solution.order is not None:
-        _from_chain(
-            Chain.of(solution.conditionals, posterior.sizes, solution.order), run, values, log_weights
-        )
+        chain = Chain.of(solution.conditionals, posterior.sizes, solution.order)
+        _from_chain(chain, run, values, log_weights)
     elif not posterior.forced:
         # Under an exact heuristic, every probe of abstraction sampling is an exact draw.
         exact = solution.log_z is not None and isinstance(solution.sampler, AbstractionSampler)

@@ -60,7 +60,6 @@ def run_probes(
     """Write the log values of probes ``first`` onwards to ``out``, and return how many finished."""
     levels, state, rng, space, n_abs = plan.levels, work.state, work.rng, work.sort, rules.n_abs
     live_q, sorted_mu, steered, resampled = work.live_q, space.mu, look_ahead is not None, value is None
-    # An array that is taken out of a tuple counts a reference, which is too slow to do at every level.
     q, picks, psi, spare = work.q, work.picks, work.live_psi, space.spare_mu
     for p in range(len(out)):
         start(plan, work, seed, first + p)

@@ -87,6 +87,7 @@ def ratio_tables(
         spoilt, upwards = inexact.copy(), np.argsort(tree.position[plan.variable])
         work, scratch = np.empty((2, largest))
         _log_ratios(scratch, np.zeros_like(upwards), upwards, *sources, work, spoilt, tree.parent)
+        del work, scratch  # each worker below takes room of its own
         skipped = spoilt == 0
 
     kept = ~skipped[plan.variable]
@@ -108,7 +109,7 @@ def ratio_tables(
                 level_ptr[first:], table_ptr, values, log_scale[first:end], steep[first:end], budget.stop
             )
 
-    on_workers(fill, range(len(runs)), int(min(budget.workers, len(runs), room)))
+    on_workers(fill, range(len(runs)), int(min(budget.workers, room)))
     budget.require(_WHAT)
     lengths = np.diff(plan.scope_ptr)
     scopes = offsets(lengths[kept]), plan.scope_vars[np.repeat(kept, lengths)]

@@ -164,8 +164,7 @@ class Rounds:
         """New entrants with their pilots, set up side by side. Each is None if it declines or fails."""
         rounds = [self._own_round(entry, round_) for entry in entries]
         free, offers = self.field.free, [self._offer(each) for each in rounds]
-        sharing = max(len(entries), 1)
-        budget = attrs.evolve(free, memory=free.memory / sharing, workers=free.workers // sharing)
+        budget = attrs.evolve(free, memory=free.memory / max(len(entries), 1))
         needs_pilots = self.budget.timed or not self.alone
 
         def enter(k: int) -> Entrant | None:

@@ -198,7 +198,8 @@ class Steward:
         limit = min(seconds + overrun, budget.until_limit())
         try:
             with budget.lasting(limit).enforced() as limited:
-                yield self.paced(limited.lasting(seconds))
+                share = self.paced(limited.lasting(seconds))
+                yield attrs.evolve(share, workers=budget.workers // self.sharing)
         except OverBudget as error:
             self.refusal = error
         except InputError as error:

@@ -43,7 +43,7 @@ def wmb(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> M
     run.iterate(0.0, passes)
     options["wmb.passes"] = run.count
     # It is monotone by Hölder's inequality.
-    return attrs.evolve(run.messages(tree), monotone=True, i_bound=i_bound, options=options)
+    return attrs.evolve(run.messages(), monotone=True, i_bound=i_bound, options=options)
 
 
 def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Messages:
@@ -65,22 +65,20 @@ def bp(model: Model, tree: PseudoTree, settings: Settings, budget: Budget) -> Me
             may_lower
             and run.count in _CHECKED_PASSES
             and budget.left() > _LEAST_FRESH_PASSES * run.seconds
-            and bool(strays(run.messages(tree)).surprises.max(initial=0) > _RUNAWAY_SURPRISE)
+            and bool(strays(run.messages()).surprises.max(initial=0) > _RUNAWAY_SURPRISE)
         )
 
-    run, may_lower = (
-        _Passes(buckets, model.factors, tree, budget, i_bound),
-        "bp.alpha" not in settings.options,
-    )
+    run = _Passes(buckets, model.factors, tree, budget, i_bound)
+    may_lower = "bp.alpha" not in settings.options
     # The first pass is a bound, and hides no region. The last one's draws stay in the mode that it chose.
-    elsewhere = strays(run.messages(tree)).draws if buckets.split else None
+    elsewhere = strays(run.messages()).draws if buckets.split else None
     if may_lower and not passes and budget.left() < _SETTLING_PASSES * 2 * run.seconds:
         alpha, may_lower = _LOWER_ALPHA, False
     if not run.iterate(alpha, passes, give_up=should_start_again):
         del run  # or two sets of tables would be held at once
         run, alpha = _Passes(buckets, model.factors, tree, budget, i_bound), _LOWER_ALPHA
         run.iterate(alpha, passes)
-    messages = run.messages(tree)
+    messages = run.messages()
     doubtful = elsewhere is not None and (
         surprises_at(model, tree, messages, elsewhere, budget.stop).max(initial=0) > _MOST_SURPRISE
         or strays(messages).surprises.max(initial=0) > _MOST_SURPRISE
@@ -104,7 +102,7 @@ class _Passes:
         self, buckets: MiniBuckets, factors: Tables, tree: PseudoTree, budget: Budget, i_bound: int
     ) -> None:
         """Make the first pass, which goes forward only, with moment matching and even weights."""
-        self.buckets, self.factors, self.budget = buckets, factors, budget
+        self.buckets, self.factors, self.tree, self.budget = buckets, factors, tree, budget
         self.waves = waves_of(buckets, tree, budget)
         counts, entry_ptr = np.diff(buckets.bucket_ptr), as_core.offsets(buckets.entries)
         self.even = 1 / np.repeat(counts, counts)
@@ -139,10 +137,10 @@ class _Passes:
         self.waves.run(job, downwards=direction is backward)
         return not self.budget.stop[0]
 
-    def messages(self, tree: PseudoTree) -> Messages:
+    def messages(self) -> Messages:
         tables = self.state.messages._replace(log_values=self.kept)
         of_factor, of_message = np.split(self.buckets.absorber, [self.factors.size])
-        receiver = as_core.deepest_variables(tables, tree.position)
+        receiver = as_core.deepest_variables(tables, self.tree.position)
         return Messages(
             tables, self.buckets.sender, receiver, of_factor, of_message, log_upper=self.log_upper
         )

@@ -162,7 +162,7 @@ class _Search:
             trials = range(self.findings.trials, end)
             if trials and not self._enough(trials[0]):
                 builder = builder or _builder(self.model, self.findings, self.budget)
-                workers = min(self.workers, len(trials), int(self.budget.memory / self._trial_bytes()))
+                workers = min(self.workers, int(self.budget.memory / self._trial_bytes()))
                 as_core.on_workers(functools.partial(self._work, builder), trials, workers)
 
     def _work(self, builder: Builder, trials: Iterable[int]) -> None:

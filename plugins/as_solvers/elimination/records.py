@@ -99,7 +99,7 @@ def scorer(model: Model, settings: Settings, budget: Budget) -> Callable[[Ints],
             for some in (slice(first, first + step) for first in firsts):
                 _score(factors, model.domain_sizes, buckets, rows[some], out[some], budget.stop)
 
-        as_core.on_workers(work, range(0, len(rows), step), min(workers, math.ceil(len(rows) / step)))
+        as_core.on_workers(work, range(0, len(rows), step), workers)
         return out
 
     return score

@@ -55,11 +55,8 @@ class Store(NamedTuple):
     def trimmed(self, count: int) -> Store:
         """A view with just so many messages, and no room."""
         scope_ptr, scope_vars, table_ptr, log_values = self.messages
-        scope_ptr, table_ptr, items = (
-            scope_ptr[: count + 1],
-            table_ptr[: count + 1],
-            len(self.sent_at) + count,
-        )
+        scope_ptr, table_ptr = scope_ptr[: count + 1], table_ptr[: count + 1]
+        items = len(self.sent_at) + count
         return self._replace(
             messages=Tables(scope_ptr, scope_vars[: scope_ptr[-1]], table_ptr, log_values[: table_ptr[-1]]),
             sender=self.sender[:count],
